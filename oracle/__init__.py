@@ -1,0 +1,1 @@
+"""Checks a tensor kernel against the reference, bit for bit."""
