@@ -1,0 +1,78 @@
+"""The six bitwise kernels. Their operands broadcast as in NumPy."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._checks import PADDLE_MAX_RANK, broadcast_shape, dtype_set, flag, operand, require_rank, tensor
+from ._operation import Operation
+from ._types import Array, DType, Flag
+
+_INTEGERS = dtype_set("uint8", "int8", "int16", "int32", "int64")
+_DTYPES = _INTEGERS | dtype_set("bool")
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+
+def bitwise_and(x: ArrayLike, y: ArrayLike, *, out: Array | None = None) -> Array:
+    """`x & y`; logical and on bool."""
+    return _binary(_AND, _DTYPES, x, y, out)
+
+
+def bitwise_or(x: ArrayLike, y: ArrayLike, *, out: Array | None = None) -> Array:
+    """`x | y`; logical or on bool."""
+    return _binary(_OR, _DTYPES, x, y, out)
+
+
+def bitwise_xor(x: ArrayLike, y: ArrayLike, *, out: Array | None = None) -> Array:
+    """`x ^ y`; inequality on bool."""
+    return _binary(_XOR, _DTYPES, x, y, out)
+
+
+def bitwise_not(x: ArrayLike, *, out: Array | None = None) -> Array:
+    """`~x`; negation on bool."""
+    x = tensor("x", x, _DTYPES)
+    shape = x.shape
+    require_rank("x", shape, 0, PADDLE_MAX_RANK)
+    return _NOT.run(shape, out, (x,))
+
+
+def bitwise_left_shift(x: ArrayLike, y: ArrayLike, is_arithmetic: Flag = True, *, out: Array | None = None) -> Array:
+    """`x << y`, wrapping, in either mode. A count that is negative, or the width or more, gives 0."""
+    return _binary(_LEFT, _INTEGERS, x, y, out, is_arithmetic)
+
+
+def bitwise_right_shift(x: ArrayLike, y: ArrayLike, is_arithmetic: Flag = True, *, out: Array | None = None) -> Array:
+    """`x >> y`, shifting in the sign if `is_arithmetic` and zeros if not.
+
+    A count that is negative, or the width or more, shifts every bit out.
+    """
+    return _binary(_RIGHT, _INTEGERS, x, y, out, is_arithmetic)
+
+
+def _binary(
+    operation: Operation,
+    dtypes: frozenset[DType],
+    x: ArrayLike,
+    y: ArrayLike,
+    out: Array | None,
+    is_arithmetic: Flag = True,
+) -> Array:
+    x = tensor("x", x, dtypes)
+    y = operand("y", y, x.dtype, dtypes)
+    if is_arithmetic is not True and not flag("is_arithmetic", is_arithmetic) and operation is _RIGHT:
+        operation = _LOGICAL_RIGHT
+    return operation.run(broadcast_shape(x.shape, y.shape, PADDLE_MAX_RANK), out, (x, y))
+
+
+def _logical_right_with_numpy(out: Array, x: Array, y: Array) -> None:
+    unsigned = _UNSIGNED[out.itemsize]
+    np.right_shift(x.view(unsigned), y.view(unsigned), out.view(unsigned))
+
+
+# NumPy's bool loops take any nonzero byte for True, and its shifts treat a count out of range as Paddle's do.
+_AND = Operation(lambda out, x, y: np.bitwise_and(x, y, out))
+_OR = Operation(lambda out, x, y: np.bitwise_or(x, y, out))
+_XOR = Operation(lambda out, x, y: np.bitwise_xor(x, y, out))
+_NOT = Operation(lambda out, x: np.invert(x, out))
+_LEFT = Operation(lambda out, x, y: np.left_shift(x, y, out))
+_RIGHT = Operation(lambda out, x, y: np.right_shift(x, y, out))
+_LOGICAL_RIGHT = Operation(_logical_right_with_numpy)

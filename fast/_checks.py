@@ -1,0 +1,133 @@
+"""Argument checks that several kernels share.
+
+These run on every call, so each lets the usual argument through with as few steps as it can.
+"""
+
+import math
+import operator
+from functools import lru_cache
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from ._types import Array, DType, Shape
+
+PADDLE_MAX_RANK = 9
+
+# Halfway between the largest finite value and the next power of two: from here up, rounding gives infinity.
+_OVERFLOWS_AT = {2: 65520.0, 4: 2.0**128 - 2.0**103, 8: math.inf}
+_SMALLEST_NORMAL = {2: 2.0**-14, 4: 2.0**-126, 8: 0.0}
+
+
+def dtype_set(*names: str) -> frozenset[DType]:
+    return frozenset(np.dtype(name) for name in names)
+
+
+def tensor(name: str, value: Any, dtypes: frozenset[DType]) -> Array:
+    """`value` as a plain array of one of `dtypes`, in native byte order."""
+    if type(value) is ndarray and value.dtype in dtypes:
+        return value
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} cannot be read as an array: {error}") from error
+    if not array.dtype.isnative and array.dtype.newbyteorder("=") in dtypes:
+        return _in_native_order(array)
+    if array.dtype not in dtypes:
+        allowed = ", ".join(sorted(dtype.name for dtype in dtypes))
+        raise TypeError(f"{name} has dtype {array.dtype}, but must have one of {allowed}")
+    return array
+
+
+def _in_native_order(array: Array) -> Array:
+    """Converts a broadcast view's distinct elements only."""
+    distinct = array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
+    converted = distinct.astype(array.dtype.newbyteorder("="))
+    return converted if converted.shape == array.shape else np.broadcast_to(converted, array.shape)
+
+
+def is_python_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, np.generic)
+
+
+def operand(name: str, value: Any, dtype: DType, dtypes: frozenset[DType]) -> Array:
+    """A second operand, as an array of x's `dtype`."""
+    if type(value) is ndarray and value.dtype is dtype:
+        return value
+    if is_python_number(value):
+        return from_number(name, value, dtype)
+    array = tensor(name, value, dtypes)
+    require_dtype(name, array, dtype)
+    return array
+
+
+def require_dtype(name: str, array: Array, dtype: DType) -> None:
+    if array.dtype != dtype:
+        raise ValueError(f"{name} has dtype {array.dtype}, but must have the dtype of x, {dtype}")
+
+
+def from_number(name: str, number: float, dtype: DType) -> Array:
+    """A Python number as a 0-d array of `dtype`."""
+    if dtype.kind == "f":
+        return rounded(number, dtype)
+    low, high = integer_range(dtype)
+    if not isinstance(number, int) or not low <= number <= high:
+        raise ValueError(f"{name} is {number!r}, but must be an integer from {low} to {high}, since x is {dtype}")
+    return np.array(number, dtype)
+
+
+@lru_cache
+def integer_range(dtype: DType) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def rounded(number: Any, dtype: DType) -> Array:
+    """A real number rounded to float64 and then to `dtype`, as a 0-d array, without a warning."""
+    try:
+        number = float(number)
+    except OverflowError:
+        number = math.inf if number > 0 else -math.inf
+    size = dtype.itemsize
+    if number == 0 or _SMALLEST_NORMAL[size] <= abs(number) < _OVERFLOWS_AT[size]:
+        return np.array(number, dtype)
+    with np.errstate(all="ignore"):
+        return np.array(number, dtype)
+
+
+def integer(name: str, value: Any, bits: int) -> int:
+    """`value` as a Python int that fits a signed integer of `bits` bits."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise ValueError(f"{name} is {value!r}, but must be an integer") from None
+    if not -(1 << bits - 1) <= number < 1 << bits - 1:
+        raise ValueError(f"{name} is {number}, but must fit int{bits}")
+    return number
+
+
+def flag(name: str, value: object) -> bool:
+    if value is True or value is False:
+        return value
+    if not isinstance(value, int | np.integer | np.bool_):
+        raise ValueError(f"{name} is {value!r}, but must be True or False")
+    return bool(value)
+
+
+def require_rank(name: str, shape: Shape, lowest: int, highest: int) -> None:
+    if not lowest <= len(shape) <= highest:
+        raise ValueError(f"{name} has shape {shape}, but its rank must be from {lowest} to {highest}")
+
+
+@lru_cache(maxsize=1024)
+def broadcast_shape(x: Shape, y: Shape, max_rank: int) -> Shape:
+    require_rank("x", x, 0, max_rank)
+    require_rank("y", y, 0, max_rank)
+    pairs = list(zip_longest(reversed(x), reversed(y), fillvalue=1))
+    if any(a != b and 1 not in (a, b) for a, b in pairs):
+        raise ValueError(
+            f"x has shape {x} and y has shape {y}, but counted from the last axis each pair of sizes must be equal "
+            "or contain a 1"
+        )
+    return tuple(b if a == 1 else a for a, b in reversed(pairs))

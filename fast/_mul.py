@@ -1,0 +1,130 @@
+"""onert-micro's Mul: a product, clamped to the range of a fused activation."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._blocks import blocks
+from ._checks import broadcast_shape, dtype_set, from_number, is_python_number, operand, require_dtype, tensor
+from ._operation import Operation
+from ._types import Array, DType, Scalar, Shape
+
+_DTYPES = dtype_set("float32", "int32", "int64")
+_MAX_BROADCAST_RANK = 4
+_ACTIVATIONS = {"none": (None, None), "relu": (0, None), "relu_n1_to_1": (-1, 1), "relu6": (0, 6)}
+
+
+def _finite_limits(dtype: DType) -> tuple[Array, Array]:
+    info = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    return np.array(info.min, dtype), np.array(info.max, dtype)
+
+
+_LIMITS = {dtype: _finite_limits(dtype) for dtype in _DTYPES}
+
+
+def activation_range(name: str, dtype: DTypeLike) -> tuple[Any, Any]:
+    """The bounds of "none", "relu", "relu_n1_to_1" or "relu6", as NumPy scalars of `dtype`."""
+    native = np.dtype(dtype).newbyteorder("=")
+    if native not in _DTYPES:
+        raise TypeError(f"dtype is {native}, but must be one of float32, int32, int64")
+    if not isinstance(name, str) or name.lower() not in _ACTIVATIONS:
+        raise ValueError(f"name is {name!r}, but must be one of {', '.join(_ACTIVATIONS)}")
+    low, high = _bounds(*_ACTIVATIONS[name.lower()], native)
+    return low[()], high[()]
+
+
+def mul(
+    x: ArrayLike,
+    y: ArrayLike,
+    activation_min: Scalar | None = None,
+    activation_max: Scalar | None = None,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """`min(max(x * y, activation_min), activation_max)` for equal shapes. None is the dtype's finite limit."""
+    x = tensor("x", x, _DTYPES)
+    y = operand("y", y, x.dtype, _DTYPES)
+    shape = x.shape
+    if y.shape != shape:
+        raise ValueError(f"y has shape {y.shape}, but must have the shape of x, {shape}")
+    return _MUL.run(shape, out, (x, y, *_bounds(activation_min, activation_max, x.dtype)))
+
+
+def mul_scalar(
+    x: ArrayLike,
+    y: Scalar,
+    activation_min: Scalar | None = None,
+    activation_max: Scalar | None = None,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """`mul` by one factor."""
+    x = tensor("x", x, _DTYPES)
+    dtype = x.dtype
+    return _MUL.run(x.shape, out, (x, _scalar("y", y, dtype), *_bounds(activation_min, activation_max, dtype)))
+
+
+def broadcast_mul_4d(
+    x: ArrayLike,
+    y: ArrayLike,
+    activation_min: Scalar | None = None,
+    activation_max: Scalar | None = None,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """`mul` with NumPy's broadcasting, up to rank 4."""
+    x = tensor("x", x, _DTYPES)
+    y = operand("y", y, x.dtype, _DTYPES)
+    shape: Shape = broadcast_shape(x.shape, y.shape, _MAX_BROADCAST_RANK)
+    return _MUL.run(shape, out, (x, y, *_bounds(activation_min, activation_max, x.dtype)))
+
+
+def _bounds(low: Scalar | None, high: Scalar | None, dtype: DType) -> tuple[Array, Array]:
+    return (
+        _LIMITS[dtype][0] if low is None else _scalar("activation_min", low, dtype),
+        _LIMITS[dtype][1] if high is None else _scalar("activation_max", high, dtype),
+    )
+
+
+def _scalar(name: str, value: Any, dtype: DType) -> Array:
+    if type(value) is dtype.type:
+        return np.asarray(value)
+    if is_python_number(value):
+        return from_number(name, value, dtype)
+    if not isinstance(value, np.generic | np.ndarray) or value.ndim:
+        raise ValueError(f"{name} is {value!r}, but must be a number, a NumPy scalar or a 0-d array")
+    array = np.asarray(value, None if value.dtype.isnative else value.dtype.newbyteorder("="))
+    require_dtype(name, array, dtype)
+    return array
+
+
+@np.errstate(all="ignore")
+def _with_numpy(out: Array, x: Array, y: Array, low: Array, high: Array) -> None:
+    clamp = _clip if low < high else _compare_and_replace
+    for block, x_part, y_part in blocks(out, x, y):
+        np.multiply(x_part, y_part, block)
+        clamp(block, low, high)
+
+
+def _compare_and_replace(values: Array, low: Array, high: Array) -> None:
+    """The rule as written. It is slow, so only NaN, equal and crossed bounds take it."""
+    np.copyto(values, low, where=values < low)
+    np.copyto(values, high, where=high < values)
+
+
+def _clip(values: Array, low: Array, high: Array) -> None:
+    """np.clip, repaired: it may replace a zero by a bound that is the other zero."""
+    zeros = None
+    if values.dtype.kind == "f" and values.size and not (low and high):
+        other_zero = -(high if low else low)
+        # The bits of -0.0 are the least int32 and those of +0.0 the least uint32, so one quick pass finds either.
+        bits = values.view(np.int32 if np.signbit(other_zero) else np.uint32)
+        if bits.min() == other_zero.view(bits.dtype):
+            zeros = bits == other_zero.view(bits.dtype)
+    values.clip(low, high, values)
+    if zeros is not None:
+        np.copyto(values, other_zero, where=zeros)
+
+
+_MUL = Operation(_with_numpy)
