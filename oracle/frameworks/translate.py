@@ -33,7 +33,7 @@ def channel_shape(x: Tensor, scale: Tensor, bias: Tensor, data_layout: str) -> t
     if scale.ndim != 1 or bias.ndim != 1:
         raise Unsupported("scale and bias must be vectors")
     if data_layout == "NCHW" and x.ndim >= 2:
-        return (x.shape[1],) + (1,) * (x.ndim - 2)
+        return (x.shape[1], *[1] * (x.ndim - 2))
     if data_layout == "NHWC" and x.ndim >= 1:
         return (x.shape[-1],)
     raise Unsupported("the layout must be NCHW or NHWC, and x must have its channel axis")

@@ -1,0 +1,85 @@
+"""A run: for each row, prepare every contender, then time them in interleaved rounds."""
+
+import platform
+import statistics
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from oracle import frameworks
+from oracle.bench.contender import Contender
+from oracle.bench.copy_limit import Copy, usable_cpus
+from oracle.bench.results import MODES, Mode, Results, RowResult, Timing, Untimed
+from oracle.bench.rows import Row
+from oracle.bench.summary import summarize
+from oracle.errors import Unsupported
+
+_TURN = 0.008
+"""Seconds for which a contender is timed in a round."""
+
+
+def run(
+    targets: Sequence[str], peers: Sequence[str], rows: Sequence[Row], rounds: int, on_row: Callable[[Row], None]
+) -> Results:
+    missing = {peer: advice for peer in peers if (advice := frameworks.why_missing(peer))}
+    peers = [peer for peer in peers if peer not in missing]
+    with ExitStack() as stack:
+        contenders = [stack.enter_context(closing(Contender(name))) for name in dict.fromkeys([*targets, *peers])]
+        versions = {contender.name: contender.ask("version") for contender in contenders}
+        measured = []
+        for row in rows:
+            on_row(row)
+            measured.append(_measure(row, contenders, peers, rounds))
+    notes = [f"Skipped: {advice}" for advice in missing.values()]
+    return Results(_machine(), list(targets), peers, versions, notes, measured, summarize(measured, targets))
+
+
+def _measure(row: Row, contenders: Sequence[Contender], peers: Sequence[str], rounds: int) -> RowResult:
+    idioms: dict[tuple[Contender, Mode], str] = {}
+    untimed = []
+    for contender in contenders:
+        for mode in MODES:
+            try:
+                idioms[contender, mode] = contender.ask("prepare", row, mode)
+            except (Unsupported, RuntimeError) as error:
+                untimed.append(Untimed(contender.name, mode, str(error), not isinstance(error, Unsupported)))
+
+    copy, copies = Copy(row.traffic), []
+    medians: dict[tuple[Contender, Mode], list[float]] = {entry: [] for entry in idioms}
+    for i in range(rounds):
+        copies += copy.sample(_TURN)
+        for contender, mode in reversed(medians) if i % 2 else medians:
+            medians[contender, mode].append(statistics.median(contender.ask("sample", mode, _TURN)))
+
+    result = RowResult(
+        row.kernel, row.variant, row.size, row.shape, row.dense, row.traffic, statistics.median(copies), {}, {}, untimed
+    )
+    for mode in MODES:
+        _record(result, mode, {c.name: (idioms[c, m], v) for (c, m), v in medians.items() if m == mode}, peers)
+    return result
+
+
+def _record(result: RowResult, mode: Mode, entries: dict[str, tuple[str, list[float]]], peers: Sequence[str]) -> None:
+    seconds = {name: statistics.median(rounds) for name, (_, rounds) in entries.items()}
+    fastest = min((peer for peer in peers if peer in seconds), key=seconds.__getitem__, default=None)
+    if fastest:
+        result.fastest_peer[mode] = fastest
+    result.timings[mode] = {
+        name: Timing(
+            seconds=seconds[name],
+            rounds=rounds,
+            idiom=idiom,
+            gb_per_s=result.traffic / seconds[name] / 1e9,
+            speedup=seconds[fastest] / seconds[name] if fastest else None,
+            over_copy=seconds[name] / result.copy_seconds,
+        )
+        for name, (idiom, rounds) in entries.items()
+    }
+
+
+def _machine() -> str:
+    cpu = platform.processor() or platform.machine()
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        cpu = next(line for line in lines if line.startswith("model name")).partition(":")[2].strip()
+    return f"{cpu}, {usable_cpus()} CPUs, {platform.system()} {platform.machine()}, Python {platform.python_version()}"

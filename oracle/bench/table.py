@@ -1,0 +1,93 @@
+"""The results as plain text, which keeps its columns in a log or a Markdown code block."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from oracle.bench.results import MODES, Mode, Results, RowResult
+
+_TITLES = {"allocate": "Allocating the result", "out": "Into an existing result (out=)"}
+_LEGEND = (
+    "Median microseconds a call. x peer: the fastest peer's time (*) over the target's; higher is faster.\n"
+    "/ copy: the target's time over the copy's; lower is faster."
+)
+
+
+def render(results: Results) -> str:
+    versions = ", ".join(dict.fromkeys(version for version in results.versions.values() if version))
+    sections = [f"{results.machine}\n{versions}\n{_LEGEND}"]
+    for mode in MODES:
+        if any(target in row.timings[mode] for row in results.rows for target in results.targets):
+            sections.append(f"{_TITLES[mode]}\n{_timings(results, mode)}")
+    sections += [_summary(results), "\n".join(results.notes + _untimed(results))]
+    return "\n\n".join(filter(None, sections))
+
+
+def _columns(lines: Sequence[Sequence[str]], left: int) -> str:
+    """Aligns the first `left` columns to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(widths[i]) if i < left else cell.rjust(widths[i]) for i, cell in enumerate(line)).rstrip()
+        for line in lines
+    )
+
+
+def _microseconds(seconds: float) -> str:
+    value = seconds * 1e6
+    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f}"
+
+
+def _timings(results: Results, mode: Mode) -> str:
+    peers = [peer for peer in results.peers if any(peer in row.timings[mode] for row in results.rows)]
+    header = ["kernel", "variant", "size"]
+    for target in results.targets:
+        header += [target, "GB/s", "x peer", "/ copy"]
+    lines = [[*header, *(f"{peer} " for peer in peers), "copy"]]
+    for row in results.rows:
+        line = [row.kernel, row.variant, row.size]
+        for target in results.targets:
+            line += _target_cells(row, mode, target)
+        for peer in peers:
+            line.append(_time_cell(row, mode, peer) + ("*" if peer == row.fastest_peer.get(mode) else " "))
+        lines.append([*line, _microseconds(row.copy_seconds)])
+    return _columns(lines, left=2)
+
+
+def _time_cell(row: RowResult, mode: Mode, name: str) -> str:
+    if name in row.timings[mode]:
+        return _microseconds(row.timings[mode][name].seconds)
+    return "FAIL" if any(u.fault and (u.contender, u.mode) == (name, mode) for u in row.untimed) else "-"
+
+
+def _target_cells(row: RowResult, mode: Mode, target: str) -> list[str]:
+    time = _time_cell(row, mode, target)
+    if (timing := row.timings[mode].get(target)) is None:
+        return [time, "", "", ""]
+    speedup = "-" if timing.speedup is None else f"{timing.speedup:.2f}"
+    return [time, f"{timing.gb_per_s:.1f}", speedup, f"{timing.over_copy:.2f}"]
+
+
+def _summary(results: Results) -> str:
+    lines = [
+        f"{figure.target}: {figure.measure}\n"
+        f"  geometric mean {figure.geometric_mean:.2f}; worst {figure.worst:.2f} ({figure.worst_row}); "
+        f"{figure.rows_meeting_goal} of {figure.rows} rows at {'least' if figure.higher_is_better else 'most'} "
+        f"{figure.goal:g}"
+        for figure in results.summary
+    ]
+    return "\n".join(lines)
+
+
+def _untimed(results: Results) -> list[str]:
+    """Every fault, and each other reason once."""
+    lines = []
+    skipped: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for row in results.rows:
+        for untimed in row.untimed:
+            if untimed.fault:
+                mode = ", out=" if untimed.mode == "out" else ""
+                lines.append(f"FAIL {untimed.contender}: {row.label}{mode}: {untimed.reason}")
+            else:
+                skipped[untimed.contender, untimed.reason].add(row.label)
+    for (contender, reason), labels in skipped.items():
+        lines.append(f"{contender}, not timed on {len(labels)} of {len(results.rows)} rows: {reason}")
+    return lines
