@@ -1,0 +1,127 @@
+"""The twelve kernels with upstream's errata repaired: what `fast` computes, and what the oracle demands.
+
+Each function runs the literal kernel, and steps in only where that finds undefined behaviour.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _affine_channel, _crop, _fill_diagonal, _mul
+from ._arguments import broadcast_dims
+from ._arithmetic import INTEGERS, std_max, std_min
+from ._bitwise import bitwise_and, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift, bitwise_xor
+from ._elementwise import get_elementwise_index, update_elementwise_index_array
+from ._memory import Array, Buffer, DenseTensor
+from ._mul_params import activation_range
+from ._sanitizer import UndefinedBehavior
+
+__all__ = [
+    "activation_range",
+    "affine_channel",
+    "bitwise_and",
+    "bitwise_left_shift",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "broadcast_mul_4d",
+    "crop",
+    "fill_diagonal",
+    "mul",
+    "mul_scalar",
+]
+
+
+def affine_channel(x: ArrayLike, scale: ArrayLike, bias: ArrayLike, data_layout: str = "NCHW") -> Array:
+    """`reference.affine_channel`, also for empty tensors and channel-last vectors."""
+    try:
+        return _affine_channel.affine_channel(x, scale, bias, data_layout)
+    except UndefinedBehavior:
+        x_in, scale_in, bias_in = _affine_channel.bind(x, scale, bias)
+    dims = list(x_in.dims)
+    channel_first = _affine_channel.string_to_data_layout(data_layout) == _affine_channel.DataLayout.NCHW
+    axis = 1 if channel_first else len(dims) - 1
+    if not 0 <= axis < len(dims):
+        raise ValueError(f"x has shape {dims}; with data_layout {data_layout!r} it must have a channel axis")
+    inner = math.prod(dims[axis + 1 :])
+    out = Buffer(x_in.dtype, x_in.numel())
+    with np.errstate(all="ignore"):
+        for i in range(out.size):
+            c = i // inner % dims[axis]
+            out[i] = x_in.data[i] * scale_in.data[c] + bias_in.data[c]
+    return out.to_array(dims)
+
+
+def crop(x: ArrayLike, shape: Sequence[int], offsets: Sequence[int]) -> Array:
+    """`reference.crop`, with every -1 resolved before the window is checked, and no overflow."""
+    try:
+        return _crop.crop(x, shape, offsets)
+    except UndefinedBehavior:
+        x_in, shape, offsets = _crop.bind(x, shape, offsets)
+    sizes = []
+    for dim, size, offset in zip(x_in.dims, shape, offsets, strict=True):
+        sizes.append(dim - offset if size == -1 else size)
+        if not (offset >= 0 and 0 <= sizes[-1] <= dim - offset):
+            raise ValueError(
+                f"shape is {shape} and offsets is {offsets}; the window must lie inside x, of shape {list(x_in.dims)}"
+            )
+    # Upstream fails on a window that lies inside x only if it is empty.
+    return DenseTensor(x_in.dtype, sizes).alloc().to_array(sizes)
+
+
+def fill_diagonal(x: ArrayLike, value: float, offset: int = 0, wrap: bool = False) -> Array:
+    """`reference.fill_diagonal`, refusing a rank or value that has no answer, and rounding tiny values to zero."""
+    try:
+        return _fill_diagonal.fill_diagonal(x, value, offset, wrap)
+    except UndefinedBehavior as undefined:
+        erratum = undefined.erratum
+    if erratum == "fill-half-tiny":
+        return fill_diagonal(x, math.copysign(0.0, value), offset, wrap)
+    if erratum == "fill-rank":
+        raise ValueError(f"x has shape {list(np.shape(x))}; it must have rank 2 or more")
+    raise ValueError(f"value is {value!r}; rounded to float32, it must be in the range of {np.asarray(x).dtype.name}")
+
+
+def mul(
+    x: ArrayLike, y: ArrayLike, activation_min: ArrayLike | None = None, activation_max: ArrayLike | None = None
+) -> Array:
+    """`reference.mul`, with a product that wraps before it is clamped."""
+    return _product(_mul.mul, x, y, activation_min, activation_max)
+
+
+def mul_scalar(
+    x: ArrayLike, y: ArrayLike, activation_min: ArrayLike | None = None, activation_max: ArrayLike | None = None
+) -> Array:
+    """`reference.mul_scalar`, with a product that wraps before it is clamped."""
+    return _product(_mul.mul_scalar, x, y, activation_min, activation_max)
+
+
+def broadcast_mul_4d(
+    x: ArrayLike, y: ArrayLike, activation_min: ArrayLike | None = None, activation_max: ArrayLike | None = None
+) -> Array:
+    """`reference.broadcast_mul_4d`, whole for a one-element `x` too, with a product that wraps."""
+    return _product(_mul.broadcast_mul_4d, x, y, activation_min, activation_max)
+
+
+def _product(literal: Callable[..., Array], *args: Any) -> Array:
+    try:
+        return literal(*args)
+    except UndefinedBehavior:
+        x, y, params = _mul.bind(*args)
+    x_dims, y_dims, dims = broadcast_dims(x.shape, y.shape)
+    x_data, y_data, out = Buffer.of(x), Buffer.of(y), Buffer(x.dtype, math.prod(dims))
+    integer = INTEGERS.get(x.dtype)
+    rank = len(dims)
+    index = [0] * rank
+    with np.errstate(all="ignore"):
+        for i in range(out.size):
+            a = x_data[get_elementwise_index(x_dims, rank, index)]
+            b = y_data[get_elementwise_index(y_dims, rank, index)]
+            product = integer.wrap(a * b) if integer else a * b
+            out[i] = std_min(std_max(product, params.activation_min), params.activation_max)
+            update_elementwise_index_array(dims, rank, index)
+    return out.to_array(dims)
