@@ -62,4 +62,4 @@ def _with_numpy(out: Array, *operands: Array) -> None:
         np.add(block, bias, block)
 
 
-_AFFINE = Operation(_with_numpy)
+_AFFINE = Operation("affine", _with_numpy, lambda x, scale, bias: x * scale + bias)

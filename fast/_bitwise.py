@@ -1,11 +1,19 @@
 """The six bitwise kernels. Their operands broadcast as in NumPy."""
 
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import PADDLE_MAX_RANK, broadcast_shape, dtype_set, flag, operand, require_rank, tensor
 from ._operation import Operation
 from ._types import Array, DType, Flag
+
+if TYPE_CHECKING:
+    from ._jit.vector import Vector
 
 _INTEGERS = dtype_set("uint8", "int8", "int16", "int32", "int64")
 _DTYPES = _INTEGERS | dtype_set("bool")
@@ -68,11 +76,25 @@ def _logical_right_with_numpy(out: Array, x: Array, y: Array) -> None:
     np.right_shift(x.view(unsigned), y.view(unsigned), out.view(unsigned))
 
 
+def _left(x: Vector, count: Vector) -> Vector:
+    return count.below(x.width).select(x << count, x.constant(0))
+
+
+def _logical_right(x: Vector, count: Vector) -> Vector:
+    return count.below(x.width).select(x.shift_in_zeros(count), x.constant(0))
+
+
+def _right(x: Vector, count: Vector) -> Vector:
+    if x.dtype.kind == "u":
+        return _logical_right(x, count)
+    return x >> count.below(x.width).select(count, x.constant(x.width - 1))
+
+
 # NumPy's bool loops take any nonzero byte for True, and its shifts treat a count out of range as Paddle's do.
-_AND = Operation(lambda out, x, y: np.bitwise_and(x, y, out))
-_OR = Operation(lambda out, x, y: np.bitwise_or(x, y, out))
-_XOR = Operation(lambda out, x, y: np.bitwise_xor(x, y, out))
-_NOT = Operation(lambda out, x: np.invert(x, out))
-_LEFT = Operation(lambda out, x, y: np.left_shift(x, y, out))
-_RIGHT = Operation(lambda out, x, y: np.right_shift(x, y, out))
-_LOGICAL_RIGHT = Operation(_logical_right_with_numpy)
+_AND = Operation("and", lambda out, x, y: np.bitwise_and(x, y, out), operator.and_)
+_OR = Operation("or", lambda out, x, y: np.bitwise_or(x, y, out), operator.or_)
+_XOR = Operation("xor", lambda out, x, y: np.bitwise_xor(x, y, out), operator.xor)
+_NOT = Operation("not", lambda out, x: np.invert(x, out), operator.invert)
+_LEFT = Operation("left", lambda out, x, y: np.left_shift(x, y, out), _left)
+_RIGHT = Operation("right", lambda out, x, y: np.right_shift(x, y, out), _right)
+_LOGICAL_RIGHT = Operation("logical_right", _logical_right_with_numpy, _logical_right)

@@ -1,6 +1,8 @@
 """onert-micro's Mul: a product, clamped to the range of a fused activation."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -9,6 +11,9 @@ from ._blocks import blocks
 from ._checks import broadcast_shape, dtype_set, from_number, is_python_number, operand, require_dtype, tensor
 from ._operation import Operation
 from ._types import Array, DType, Scalar, Shape
+
+if TYPE_CHECKING:
+    from ._jit.vector import Vector
 
 _DTYPES = dtype_set("float32", "int32", "int64")
 _MAX_BROADCAST_RANK = 4
@@ -127,4 +132,10 @@ def _clip(values: Array, low: Array, high: Array) -> None:
         np.copyto(values, other_zero, where=zeros)
 
 
-_MUL = Operation(_with_numpy)
+def _formula(x: Vector, y: Vector, low: Vector, high: Vector) -> Vector:
+    product = x * y
+    raised = (product < low).select(low, product)
+    return (high < raised).select(high, raised)
+
+
+_MUL = Operation("mul", _with_numpy, _formula, scalars=2)

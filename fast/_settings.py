@@ -1,37 +1,30 @@
 """The engine and the thread count."""
 
 import os
+import sys
 
 import numpy as np
 
 
-def usable_cpus() -> int:
-    """The CPUs that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 def get_num_threads() -> int:
     """The most threads that one call uses, the caller's included."""
-    return threads
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(thread_limit, cpus)
 
 
 def set_num_threads(count: int) -> None:
     """Use at most `count` threads in a call, and never more than the CPUs that this process may run on."""
-    global threads
+    global thread_limit
     if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
         raise ValueError(f"count is {count!r}, but must be a positive integer")
-    threads = min(int(count), usable_cpus())
+    thread_limit = int(count)
 
 
-def _initial_threads() -> int:
+def _initial_thread_limit() -> int:
     text = os.environ.get("FAST_THREADS", "")
-    if not text:
-        return usable_cpus()
-    if not text.isdecimal() or int(text) < 1:
+    if text and not (text.isdecimal() and int(text) > 0):
         raise ValueError(f"FAST_THREADS is {text!r}, but must be a positive integer")
-    return min(int(text), usable_cpus())
+    return int(text) if text else sys.maxsize
 
 
 def _forced_engine() -> str:
@@ -41,5 +34,5 @@ def _forced_engine() -> str:
     return name
 
 
-threads = _initial_threads()
+thread_limit = _initial_thread_limit()
 engine = _forced_engine()

@@ -4,7 +4,7 @@ import pytest
 from fast import _settings
 
 
-@pytest.fixture(params=["numpy"])
+@pytest.fixture(params=["numpy", "numba"])
 def engine(request, monkeypatch):
     monkeypatch.setattr(_settings, "engine", request.param)
     return request.param
