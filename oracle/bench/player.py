@@ -2,14 +2,13 @@
 
 import importlib
 import os
-import statistics
 from typing import Any
 
 import numpy as np
 
 from oracle import frameworks
 from oracle.bench import clock, inputs, peers
-from oracle.bench.idioms import Idiom, plain
+from oracle.bench.idioms import plain
 from oracle.bench.results import Mode
 from oracle.bench.rows import Row
 from oracle.errors import Unsupported
@@ -20,9 +19,9 @@ class Player:
         if name.startswith("fast-"):
             os.environ["FAST_ENGINE"] = name[5:]
             name = "fast"
-        self._target = frameworks.load(name) if name in frameworks.NAMES else importlib.import_module(name)
         self._idioms = peers.idioms_of(name) if name in peers.PEERS else plain
-        self._chosen: dict[Mode, Idiom] = {}
+        self._target = frameworks.load(name) if name in frameworks.NAMES else importlib.import_module(name)
+        self._chosen: dict[Mode, clock.Stopwatch] = {}
         self._row: Row | None = None
 
     def version(self) -> str:
@@ -38,11 +37,13 @@ class Player:
             raise Unsupported("takes no out=")
         for idiom in idioms:
             assert np.asarray(idiom.read(idiom.call())).shape == row.shape
-        self._chosen[mode] = min(idioms, key=lambda idiom: statistics.median(clock.sample(idiom.call, 0.008)))
-        return self._chosen[mode].name
+        watches = {idiom.name: clock.Stopwatch(idiom.call) for idiom in idioms}
+        name = clock.fastest(watches)
+        self._chosen[mode] = watches[name]
+        return name
 
-    def sample(self, mode: Mode, seconds: float) -> list[float]:
-        return clock.sample(self._chosen[mode].call, seconds)
+    def turn(self, mode: Mode) -> float:
+        return self._chosen[mode].turn()
 
 
 def serve(connection: Any, name: str) -> None:

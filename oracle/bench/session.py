@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from oracle import frameworks
+from oracle.bench.clock import SLOW
 from oracle.bench.contender import Contender
 from oracle.bench.copy_limit import Copy, usable_cpus
 from oracle.bench.results import MODES, Mode, Results, RowResult, Timing, Untimed
@@ -14,8 +15,7 @@ from oracle.bench.rows import Row
 from oracle.bench.summary import summarize
 from oracle.errors import Unsupported
 
-_TURN = 0.008
-"""Seconds for which a contender is timed in a round."""
+_ROUNDS_IF_SLOW = 3
 
 
 def run(
@@ -47,9 +47,11 @@ def _measure(row: Row, contenders: Sequence[Contender], peers: Sequence[str], ro
     copy, copies = Copy(row.traffic), []
     medians: dict[tuple[Contender, Mode], list[float]] = {entry: [] for entry in idioms}
     for i in range(rounds):
-        copies += copy.sample(_TURN)
+        copies.append(copy.turn())
         for contender, mode in reversed(medians) if i % 2 else medians:
-            medians[contender, mode].append(statistics.median(contender.ask("sample", mode, _TURN)))
+            so_far = medians[contender, mode]
+            if i < _ROUNDS_IF_SLOW or contender.name not in peers or min(so_far) < SLOW:
+                so_far.append(contender.ask("turn", mode))
 
     result = RowResult(
         row.kernel, row.variant, row.size, row.shape, row.dense, row.traffic, statistics.median(copies), {}, {}, untimed
@@ -82,4 +84,4 @@ def _machine() -> str:
     with suppress(OSError, StopIteration):
         lines = Path("/proc/cpuinfo").read_text().splitlines()
         cpu = next(line for line in lines if line.startswith("model name")).partition(":")[2].strip()
-    return f"{cpu}, {usable_cpus()} CPUs, {platform.system()} {platform.machine()}, Python {platform.python_version()}"
+    return f"{cpu}, {len(usable_cpus())} CPUs, {platform.system()} {platform.machine()}, Python {platform.python_version()}"

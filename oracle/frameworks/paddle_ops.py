@@ -1,6 +1,7 @@
 """PaddlePaddle's nine kernels, called below the Python wrappers, which change some arguments."""
 
 import warnings
+from typing import Any
 
 from oracle.declaration import Declaration
 from oracle.frameworks.translate import Array, Tensor, shareable
@@ -8,6 +9,8 @@ from oracle.frameworks.translate import Array, Tensor, shareable
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "No ccache found")
     import paddle
+
+KERNELS: Any = paddle._C_ops
 
 
 def convert(array: Array) -> Tensor:
@@ -21,12 +24,12 @@ class Paddle:
 
     def __init__(self) -> None:
         paddle.set_device("cpu")
-        self.affine_channel = paddle._C_ops.affine_channel
-        self.crop = paddle._C_ops.crop
-        self.fill_diagonal = paddle._C_ops.fill_diagonal
-        self.bitwise_and = paddle._C_ops.bitwise_and
-        self.bitwise_or = paddle._C_ops.bitwise_or
-        self.bitwise_xor = paddle._C_ops.bitwise_xor
-        self.bitwise_not = paddle._C_ops.bitwise_not
-        self.bitwise_left_shift = paddle._C_ops.bitwise_left_shift
-        self.bitwise_right_shift = paddle._C_ops.bitwise_right_shift
+        self.affine_channel = KERNELS.affine_channel
+        self.crop = KERNELS.crop
+        self.fill_diagonal = KERNELS.fill_diagonal
+        self.bitwise_and = KERNELS.bitwise_and
+        self.bitwise_or = KERNELS.bitwise_or
+        self.bitwise_xor = KERNELS.bitwise_xor
+        self.bitwise_not = KERNELS.bitwise_not
+        self.bitwise_left_shift = KERNELS.bitwise_left_shift
+        self.bitwise_right_shift = KERNELS.bitwise_right_shift

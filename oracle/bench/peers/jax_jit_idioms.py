@@ -11,6 +11,9 @@ from oracle.bench.peers.strided import buffer_and_step
 from oracle.frameworks import jax_ops
 from oracle.frameworks.translate import Array, Tensor
 
+# Handing a call to another thread only adds latency when the caller waits for it.
+jax.config.update("jax_cpu_enable_async_dispatch", False)
+
 
 def idioms(target: Any, kernel: str, args: Sequence[Any], out: Array | None) -> Iterator[Idiom]:
     x, step = buffer_and_step(args[0])

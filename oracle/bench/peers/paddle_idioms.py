@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from paddle import _C_ops
 
 from oracle.bench.idioms import Idiom, converted, plain
+from oracle.frameworks import paddle_ops
 from oracle.frameworks.translate import Array
 
 
@@ -16,10 +16,11 @@ def idioms(target: Any, kernel: str, args: Sequence[Any], out: Array | None) -> 
     if "mul" not in kernel:
         yield from plain(target, kernel, args, out)
         return
+    ops = paddle_ops.KERNELS
     read = target.DECLARATION.read
     x, y = converted(target, [args[0], np.asarray(args[1])])
     low, high = args[2].item(), args[3].item()
-    yield Idiom("multiply, clip_", lambda: _C_ops.clip_(_C_ops.multiply(x, y), low, high), read)
+    yield Idiom("multiply, clip_", lambda: ops.clip_(ops.multiply(x, y), low, high), read)
     if args[1].size == 1:
         factor = args[1].item()
-        yield Idiom("scale, clip_", lambda: _C_ops.clip_(_C_ops.scale(x, factor, 0.0, True), low, high), read)
+        yield Idiom("scale, clip_", lambda: ops.clip_(ops.scale(x, factor, 0.0, True), low, high), read)

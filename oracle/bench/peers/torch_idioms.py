@@ -18,7 +18,7 @@ def idioms(target: Any, kernel: str, args: Sequence[Any], out: Array | None) -> 
     keywords = {} if out is None else {"out": own_out}
     yield Idiom("adapter", partial(getattr(target, kernel), *own, **keywords))
     if kernel == "affine_channel":
-        yield from _affine(*own, out=own_out)
+        yield from _affine(own_out, *own)
     elif kernel == "crop":
         x, shape, offsets = own
         index = tuple(slice(*span) for span in window(x.shape, shape, offsets))
@@ -28,7 +28,7 @@ def idioms(target: Any, kernel: str, args: Sequence[Any], out: Array | None) -> 
         yield Idiom("0-d factor", partial(target.mul, x, torch.tensor(y, dtype=x.dtype), low, high, **keywords))
 
 
-def _affine(x: Tensor, scale: Tensor, bias: Tensor, data_layout: str, out: Tensor) -> Iterator[Idiom]:
+def _affine(out: Tensor, x: Tensor, scale: Tensor, bias: Tensor, data_layout: str) -> Iterator[Idiom]:
     shape = channel_shape(x, scale, bias, data_layout)
     scales, biases = scale.reshape(shape), bias.reshape(shape)
     yield Idiom("addcmul", partial(torch.addcmul, biases, x, scales, out=out))
