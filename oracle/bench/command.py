@@ -39,11 +39,9 @@ def bench(
         if not (path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)):
             raise UsageError(f"cannot write {path}: its folder must exist and be writable")
 
-    def show_progress(row: Row) -> None:
+    def show_progress(done: int, row: Row) -> None:
         if sys.stderr.isatty():
-            typer.echo(
-                f"{rows.index(row) + 1}/{len(rows)} {row.kernel} {row.variant} {row.size}\x1b[K\r", nl=False, err=True
-            )
+            typer.echo(f"{done + 1}/{len(rows)} {row.kernel} {row.variant} {row.size}\x1b[K\r", nl=False, err=True)
 
     names = list(dict.fromkeys(targets or ("fast", NUMPY_ENGINE)))
     peers = [name for name in PEERS if name in (peer or PEERS) and name not in names]

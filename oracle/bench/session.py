@@ -11,7 +11,7 @@ from oracle.bench.clock import SLOW
 from oracle.bench.contender import Contender
 from oracle.bench.copy_limit import Copy, usable_cpus
 from oracle.bench.results import MODES, Mode, Results, RowResult, Timing, Untimed
-from oracle.bench.rows import Row
+from oracle.bench.rows import SIZES, Row
 from oracle.bench.summary import summarize
 from oracle.errors import Unsupported
 
@@ -19,17 +19,19 @@ _ROUNDS_IF_SLOW = 3
 
 
 def run(
-    targets: Sequence[str], peers: Sequence[str], rows: Sequence[Row], rounds: int, on_row: Callable[[Row], None]
+    targets: Sequence[str], peers: Sequence[str], rows: Sequence[Row], rounds: int, on_row: Callable[[int, Row], None]
 ) -> Results:
     missing = {peer: advice for peer in peers if (advice := frameworks.why_missing(peer))}
     peers = [peer for peer in peers if peer not in missing]
     with ExitStack() as stack:
         contenders = [stack.enter_context(closing(Contender(name))) for name in dict.fromkeys([*targets, *peers])]
         versions = {contender.name: contender.ask("version") for contender in contenders}
-        measured = []
-        for row in rows:
-            on_row(row)
-            measured.append(_measure(row, contenders, peers, rounds))
+        done: dict[int, RowResult] = {}
+        # In order of size, each row reuses the pages that the last one freed.
+        for i, row in sorted(enumerate(rows), key=lambda entry: SIZES[entry[1].size]):
+            on_row(len(done), row)
+            done[i] = _measure(row, contenders, peers, rounds)
+    measured = [done[i] for i in range(len(rows))]
     notes = [f"Skipped: {advice}" for advice in missing.values()]
     return Results(_machine(), list(targets), peers, versions, notes, measured, summarize(measured, targets))
 
@@ -84,4 +86,4 @@ def _machine() -> str:
     with suppress(OSError, StopIteration):
         lines = Path("/proc/cpuinfo").read_text().splitlines()
         cpu = next(line for line in lines if line.startswith("model name")).partition(":")[2].strip()
-    return f"{cpu}, {len(usable_cpus())} CPUs, {platform.system()} {platform.machine()}, Python {platform.python_version()}"
+    return f"{cpu}, {len(usable_cpus())} CPUs, {platform.system()}, Python {platform.python_version()}"
