@@ -33,7 +33,7 @@ class Stopwatch:
         that is far behind the best one starts again, for a limited time.
         """
         median = statistics.median(self._samples())
-        deadline = perf_counter() + _PATIENCE
+        deadline = perf_counter() + max(_PATIENCE, 1.5 * median)
         while median > _UNSETTLED * self.best and perf_counter() < deadline:
             median = statistics.median(self._samples())
         self.best = min(self.best, median)
