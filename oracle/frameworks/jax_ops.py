@@ -39,7 +39,7 @@ def crop(x: Tensor, shape: list[int], offsets: list[int]) -> Tensor:
 def fill_diagonal(x: Tensor, value: float, offset: int, wrap: bool) -> Tensor:
     if wrap:
         raise Unsupported("jnp.fill_diagonal does not wrap")
-    index = from_diagonal(offset, x.ndim, wrap)
+    index = from_diagonal(x, offset, wrap)
     fill = jnp.asarray(value).astype(x.dtype)
     if index:
         return x.at[index].set(jnp.fill_diagonal(x[index], fill, inplace=False))

@@ -45,7 +45,7 @@ def crop(x: Array, shape: list[int], offsets: list[int], out: Array | None = Non
 
 
 def fill_diagonal(x: Array, value: float, offset: int, wrap: bool, out: Array | None = None) -> Any:
-    index = from_diagonal(offset, x.ndim, wrap)
+    index = from_diagonal(x, offset, wrap)
     result = _copy(x, out)
     np.fill_diagonal(result[index] if index else result, value, wrap)
     return result

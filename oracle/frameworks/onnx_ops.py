@@ -7,7 +7,7 @@ from onnx import TensorProto
 from onnx.helper import np_dtype_to_tensor_dtype
 
 from oracle.errors import Unsupported
-from oracle.frameworks.translate import Array, channel_shape, unsigned, window
+from oracle.frameworks.translate import Array, channel_shape, require_plain_matrix, unsigned, window
 
 __all__ = [
     "affine_channel",
@@ -56,8 +56,7 @@ def crop(x: Array, shape: list[int], offsets: list[int]) -> Node:
 
 
 def fill_diagonal(x: Array, value: float, offset: int, wrap: bool) -> Node:
-    if wrap or x.ndim != 2:
-        raise Unsupported("EyeLike makes the diagonal of a matrix, without wrapping")
+    require_plain_matrix(x, wrap)
     eye = node("EyeLike", node("Cast", x, to=TensorProto.INT32), k=offset)
     fill = node("Cast", np.float64(value), to=np_dtype_to_tensor_dtype(x.dtype))
     return node("Where", node("Cast", eye, to=TensorProto.BOOL), fill, x)

@@ -6,7 +6,7 @@ import torch
 from torch import bitwise_and, bitwise_not, bitwise_or, bitwise_xor
 
 from oracle.errors import Unsupported
-from oracle.frameworks.translate import Tensor, channel_shape, from_diagonal, window
+from oracle.frameworks.translate import Tensor, channel_shape, require_plain_matrix, window
 
 __all__ = [
     "affine_channel",
@@ -37,9 +37,11 @@ def crop(x: Tensor, shape: list[int], offsets: list[int], out: Tensor = None) ->
 
 
 def fill_diagonal(x: Tensor, value: float, offset: int, wrap: bool, out: Tensor = None) -> Tensor:
-    index = from_diagonal(offset, x.ndim, wrap)
+    if offset == 0:
+        return _copy(x, out).fill_diagonal_(value, wrap)
+    require_plain_matrix(x, wrap)
     result = _copy(x, out)
-    (result[index] if index else result).fill_diagonal_(value, wrap)
+    result.diagonal(offset).fill_(value)
     return result
 
 

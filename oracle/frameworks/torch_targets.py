@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from oracle.declaration import Declaration
-from oracle.errors import Unsupported, UsageError
+from oracle.errors import UsageError
 from oracle.frameworks import torch_ops
 from oracle.frameworks.translate import Kernel, kernels_of, make_target, shareable
 
@@ -33,6 +33,11 @@ def eager(device: str) -> object:
 
 def compiled(device: str) -> object:
     declaration = replace(_declaration(device), max_shapes=_MAX_SHAPES)
+    try:
+        torch.compile(torch.neg)(torch.ones(2, device=device))
+    except torch._dynamo.exc.BackendCompilerFailed as error:
+        # Every later call would raise too, and so seem to reject all invalid input.
+        raise UsageError(f"torch.compile does not work here: {error.inner_exception}") from error
     # Past either limit Dynamo falls back to eager mode, and this target would silently become the other.
     torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1 << 30
     return make_target({name: _compile(kernel) for name, kernel in kernels_of(torch_ops).items()}, declaration)
@@ -44,9 +49,6 @@ def _compile(kernel: Kernel) -> Kernel:
     def call(*args: Any) -> Any:
         # As tensors, bounds and factors are inputs of the graph, so a new value compiles nothing.
         device = args[0].device
-        try:
-            return function(*(torch.tensor(a, device=device) if isinstance(a, np.generic) else a for a in args))
-        except torch._dynamo.exc.BackendCompilerFailed as error:
-            raise Unsupported("Inductor cannot compile this: " + str(error).partition("\n")[0]) from error
+        return function(*(torch.tensor(a, device=device) if isinstance(a, np.generic) else a for a in args))
 
     return call

@@ -46,12 +46,16 @@ def window(dims: Sequence[int], shape: Sequence[int], offsets: Sequence[int]) ->
     return [(start, dim if size == -1 else start + size) for dim, size, start in zip(dims, shape, offsets, strict=True)]
 
 
-def from_diagonal(offset: int, rank: int, wrap: bool) -> tuple[slice, ...]:
+def require_plain_matrix(x: Tensor, wrap: bool) -> None:
+    if x.ndim != 2 or wrap:
+        raise Unsupported("a numbered diagonal needs a matrix, without wrapping")
+
+
+def from_diagonal(x: Tensor, offset: int, wrap: bool) -> tuple[slice, ...]:
     """The index of the view whose main diagonal is diagonal number `offset`."""
     if offset == 0:
         return ()
-    if rank != 2 or wrap:
-        raise Unsupported("an offset needs a matrix, without wrapping")
+    require_plain_matrix(x, wrap)
     return slice(max(-offset, 0), None), slice(max(offset, 0), None)
 
 
