@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._blocks import blocks
-from ._checks import PADDLE_MAX_RANK, dtype_set, require_dtype, require_rank, tensor
+from ._checks import PADDLE_MAX_RANK, dtype_set, operand, require_rank, tensor
 from ._operation import Operation
 from ._types import Array, Shape
 
@@ -23,11 +23,9 @@ def affine_channel(
 ) -> Array:
     """`x * scale[c] + bias[c]`, rounded after each step. The channel axis is 1 for NCHW, and otherwise the last."""
     x = tensor("x", x, _DTYPES)
-    scale = tensor("scale", scale, _DTYPES)
-    bias = tensor("bias", bias, _DTYPES)
-    if not x.dtype is scale.dtype is bias.dtype:
-        require_dtype("scale", scale, x.dtype)
-        require_dtype("bias", bias, x.dtype)
+    dtype = x.dtype
+    scale = operand("scale", scale, dtype, _DTYPES)
+    bias = operand("bias", bias, dtype, _DTYPES)
     if not isinstance(data_layout, str):
         raise ValueError(f"data_layout is {data_layout!r}, but must be a string")
     shape = x.shape

@@ -67,7 +67,10 @@ def mul_scalar(
     """`mul` by one factor."""
     x = tensor("x", x, _DTYPES)
     dtype = x.dtype
-    return _MUL.run(x.shape, out, (x, _scalar("y", y, dtype), *_bounds(activation_min, activation_max, dtype)))
+    factor = np.asarray(y) if type(y) is dtype.type else operand("y", y, dtype, _DTYPES)
+    if factor.ndim:
+        raise ValueError(f"y has shape {factor.shape}, but must be a scalar")
+    return _MUL.run(x.shape, out, (x, factor, *_bounds(activation_min, activation_max, dtype)))
 
 
 def broadcast_mul_4d(
