@@ -37,6 +37,8 @@ def bitwise_xor(x: ArrayLike, y: ArrayLike, *, out: Array | None = None) -> Arra
 
 def bitwise_not(x: ArrayLike, *, out: Array | None = None) -> Array:
     """`~x`; negation on bool."""
+    if _NOT.shortcut and (result := _NOT.shortcut(out, (x,))) is not None:
+        return result
     x = tensor("x", x, _DTYPES)
     shape = x.shape
     require_rank("x", shape, 0, PADDLE_MAX_RANK)
@@ -45,7 +47,7 @@ def bitwise_not(x: ArrayLike, *, out: Array | None = None) -> Array:
 
 def bitwise_left_shift(x: ArrayLike, y: ArrayLike, is_arithmetic: Flag = True, *, out: Array | None = None) -> Array:
     """`x << y`, wrapping, in either mode. A count that is negative, or the width or more, gives 0."""
-    return _binary(_LEFT, _INTEGERS, x, y, out, is_arithmetic)
+    return _shift(_LEFT, _LEFT, x, y, is_arithmetic, out)
 
 
 def bitwise_right_shift(x: ArrayLike, y: ArrayLike, is_arithmetic: Flag = True, *, out: Array | None = None) -> Array:
@@ -53,22 +55,29 @@ def bitwise_right_shift(x: ArrayLike, y: ArrayLike, is_arithmetic: Flag = True, 
 
     A count that is negative, or the width or more, shifts every bit out.
     """
-    return _binary(_RIGHT, _INTEGERS, x, y, out, is_arithmetic)
+    return _shift(_RIGHT, _LOGICAL_RIGHT, x, y, is_arithmetic, out)
 
 
-def _binary(
-    operation: Operation,
-    dtypes: frozenset[DType],
-    x: ArrayLike,
-    y: ArrayLike,
-    out: Array | None,
-    is_arithmetic: Flag = True,
+def _shift(
+    arithmetic: Operation, logical: Operation, x: ArrayLike, y: ArrayLike, is_arithmetic: Flag, out: Array | None
 ) -> Array:
+    if type(is_arithmetic) is not bool:
+        # A bad dtype is reported before a bad flag.
+        x = tensor("x", x, _INTEGERS)
+        y = operand("y", y, x.dtype, _INTEGERS)
+        is_arithmetic = flag("is_arithmetic", is_arithmetic)
+    return _binary(arithmetic if is_arithmetic else logical, _INTEGERS, x, y, out)
+
+
+def _binary(operation: Operation, dtypes: frozenset[DType], x: ArrayLike, y: ArrayLike, out: Array | None) -> Array:
+    if operation.shortcut and (result := operation.shortcut(out, (x, y))) is not None:
+        return result
     x = tensor("x", x, dtypes)
     y = operand("y", y, x.dtype, dtypes)
-    if is_arithmetic is not True and not flag("is_arithmetic", is_arithmetic) and operation is _RIGHT:
-        operation = _LOGICAL_RIGHT
-    return operation.run(broadcast_shape(x.shape, y.shape, PADDLE_MAX_RANK), out, (x, y))
+    shape = x.shape
+    if shape != y.shape or len(shape) > PADDLE_MAX_RANK:
+        shape = broadcast_shape(shape, y.shape, PADDLE_MAX_RANK)
+    return operation.run(shape, out, (x, y))
 
 
 def _logical_right_with_numpy(out: Array, x: Array, y: Array) -> None:
@@ -81,13 +90,15 @@ def _left(x: Vector, count: Vector) -> Vector:
 
 
 def _logical_right(x: Vector, count: Vector) -> Vector:
-    return count.below(x.width).select(x.shift_in_zeros(count), x.constant(0))
+    return count.below(x.width).select(x >> count, x.constant(0))
 
 
 def _right(x: Vector, count: Vector) -> Vector:
     if x.dtype.kind == "u":
         return _logical_right(x, count)
-    return x >> count.below(x.width).select(count, x.constant(x.width - 1))
+    # Flipping a negative value before and after turns the zeros that are shifted in into ones.
+    sign = (x < x.constant(0)).select(x.constant(-1), x.constant(0))
+    return _logical_right(x ^ sign, count) ^ sign
 
 
 # NumPy's bool loops take any nonzero byte for True, and its shifts treat a count out of range as Paddle's do.

@@ -29,20 +29,21 @@ def tensor(name: str, value: Any, dtypes: frozenset[DType]) -> Array:
     """`value` as a plain array of one of `dtypes`, in native byte order."""
     if type(value) is ndarray and value.dtype in dtypes:
         return value
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} cannot be read as an array: {error}") from error
-    if not array.dtype.isnative and array.dtype.newbyteorder("=") in dtypes:
-        return _in_native_order(array)
+    array = as_array(name, value)
     if array.dtype not in dtypes:
         allowed = ", ".join(sorted(dtype.name for dtype in dtypes))
         raise TypeError(f"{name} has dtype {array.dtype}, but must have one of {allowed}")
     return array
 
 
-def _in_native_order(array: Array) -> Array:
-    """Converts a broadcast view's distinct elements only."""
+def as_array(name: str, value: Any) -> Array:
+    """`value` as a plain array in native byte order. Of a broadcast view, only the distinct elements are swapped."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} cannot be read as an array: {error}") from error
+    if array.dtype.isnative:
+        return array
     distinct = array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
     converted = distinct.astype(array.dtype.newbyteorder("="))
     return converted if converted.shape == array.shape else np.broadcast_to(converted, array.shape)

@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import PADDLE_MAX_RANK, dtype_set, flag, integer, integer_range, require_rank, rounded, tensor
-from ._operation import COPY
+from ._operation import COPY, Operation
 from ._result import check_out, same_elements
 from ._types import Array, DType, Flag, Scalar, Shape
 
 _DTYPES = dtype_set("float16", "float32", "float64", "int32", "int64", "bool")
 _FLOAT32 = np.dtype(np.float32)
+# Any nonzero byte becomes 1.
+_COPY_BOOL = Operation("copy", lambda out, x: np.not_equal(x.view(np.uint8), 0, out), lambda x: x | x)
+_Plan = tuple[Array, tuple[slice, ...]]
 
 
 def fill_diagonal(
@@ -25,19 +28,33 @@ def fill_diagonal(
     `offset` slides each cell of the main diagonal along its row. `wrap` restarts the diagonal down a tall matrix.
     """
     x = tensor("x", x, _DTYPES)
-    shape = x.shape
-    element = _element(value, x.dtype)
-    runs = _diagonal(shape, integer("offset", offset, 32), flag("wrap", wrap))
-    if out is None:
-        out = target = COPY.run(shape, None, (x,))
+    shape, dtype = x.shape, x.dtype
+    if type(value) is float and type(offset) is int and type(wrap) is bool:
+        element, runs = _remembered_plan(shape, dtype, value, offset, wrap, math.copysign(1.0, value))
     else:
-        target = check_out(out, shape, x.dtype)
+        element, runs = _plan(shape, dtype, value, offset, wrap)
+    copy = _COPY_BOOL if dtype.kind == "b" else COPY
+    if out is None:
+        out = copy.run(shape, None, (x,))
+        flat: Array | np.flatiter[Array] = out.ravel()
+    else:
+        target = check_out(out, shape, dtype)
         if not same_elements(target, x):
-            COPY.run(shape, target, (x,))
-    flat = target.ravel() if target.flags.c_contiguous else target.flat
+            copy.run(shape, target, (x,))
+        flat = target.ravel() if target.flags.c_contiguous else target.flat
     for run in runs:
         flat[run] = element
     return out
+
+
+@lru_cache(maxsize=256)
+def _remembered_plan(shape: Shape, dtype: DType, value: float, offset: int, wrap: bool, sign: float) -> _Plan:
+    """`sign` keeps the plans for 0.0 and -0.0 apart."""
+    return _plan(shape, dtype, value, offset, wrap)
+
+
+def _plan(shape: Shape, dtype: DType, value: Any, offset: Any, wrap: Any) -> _Plan:
+    return _element(value, dtype), _diagonal(shape, integer("offset", offset, 32), flag("wrap", wrap))
 
 
 def _element(value: Any, dtype: DType) -> Array:
@@ -47,8 +64,6 @@ def _element(value: Any, dtype: DType) -> Array:
     if not isinstance(value, float | Real | np.bool_):
         raise ValueError(f"value is {value!r}, but must be a real number")
     single = rounded(value, _FLOAT32)
-    if dtype is _FLOAT32:
-        return single
     number = float(single)
     if dtype.kind == "f":
         return rounded(number, dtype)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._blocks import blocks
-from ._checks import broadcast_shape, dtype_set, from_number, is_python_number, operand, require_dtype, tensor
+from ._checks import as_array, broadcast_shape, dtype_set, from_number, is_python_number, operand, require_dtype, tensor
 from ._operation import Operation
-from ._types import Array, DType, Scalar, Shape
+from ._types import Array, DType, Scalar
 
 if TYPE_CHECKING:
     from ._jit.vector import Vector
@@ -84,55 +85,52 @@ def broadcast_mul_4d(
     """`mul` with NumPy's broadcasting, up to rank 4."""
     x = tensor("x", x, _DTYPES)
     y = operand("y", y, x.dtype, _DTYPES)
-    shape: Shape = broadcast_shape(x.shape, y.shape, _MAX_BROADCAST_RANK)
+    shape = broadcast_shape(x.shape, y.shape, _MAX_BROADCAST_RANK)
     return _MUL.run(shape, out, (x, y, *_bounds(activation_min, activation_max, x.dtype)))
 
 
 def _bounds(low: Scalar | None, high: Scalar | None, dtype: DType) -> tuple[Array, Array]:
+    if type(low) is type(high) is dtype.type:
+        return np.asarray(low), np.asarray(high)
     return (
-        _LIMITS[dtype][0] if low is None else _scalar("activation_min", low, dtype),
-        _LIMITS[dtype][1] if high is None else _scalar("activation_max", high, dtype),
+        _LIMITS[dtype][0] if low is None else _bound("activation_min", low, dtype),
+        _LIMITS[dtype][1] if high is None else _bound("activation_max", high, dtype),
     )
 
 
-def _scalar(name: str, value: Any, dtype: DType) -> Array:
-    if type(value) is dtype.type:
-        return np.asarray(value)
+def _bound(name: str, value: Any, dtype: DType) -> Array:
     if is_python_number(value):
         return from_number(name, value, dtype)
-    if not isinstance(value, np.generic | np.ndarray) or value.ndim:
-        raise ValueError(f"{name} is {value!r}, but must be a number, a NumPy scalar or a 0-d array")
-    array = np.asarray(value, None if value.dtype.isnative else value.dtype.newbyteorder("="))
+    array = as_array(name, value)
+    if array.ndim:
+        raise ValueError(f"{name} has shape {array.shape}, but must be a scalar")
     require_dtype(name, array, dtype)
     return array
 
 
 @np.errstate(all="ignore")
 def _with_numpy(out: Array, x: Array, y: Array, low: Array, high: Array) -> None:
-    clamp = _clip if low < high else _compare_and_replace
+    lowest, highest = low.item(), high.item()
     for block, x_part, y_part in blocks(out, x, y):
         np.multiply(x_part, y_part, block)
-        clamp(block, low, high)
+        if not lowest < highest:
+            # The rule as written is slow, so only NaN, equal and crossed bounds take it.
+            np.copyto(block, low, where=block < low)
+            np.copyto(block, high, where=high < block)
+        elif (lowest and highest) or out.dtype.kind != "f":
+            block.clip(low, high, block)
+        else:
+            _clip_keeping(math.copysign(1.0, highest if lowest else lowest) * -0.0, block, low, high)
 
 
-def _compare_and_replace(values: Array, low: Array, high: Array) -> None:
-    """The rule as written. It is slow, so only NaN, equal and crossed bounds take it."""
-    np.copyto(values, low, where=values < low)
-    np.copyto(values, high, where=high < values)
-
-
-def _clip(values: Array, low: Array, high: Array) -> None:
-    """np.clip, repaired: it may replace a zero by a bound that is the other zero."""
-    zeros = None
-    if values.dtype.kind == "f" and values.size and not (low and high):
-        other_zero = -(high if low else low)
-        # The bits of -0.0 are the least int32 and those of +0.0 the least uint32, so one quick pass finds either.
-        bits = values.view(np.int32 if np.signbit(other_zero) else np.uint32)
-        if bits.min() == other_zero.view(bits.dtype):
-            zeros = bits == other_zero.view(bits.dtype)
+def _clip_keeping(zero: float, values: Array, low: Array, high: Array) -> None:
+    """np.clip for a bound that is the other zero, which np.clip is free to put in the place of `zero`."""
+    # The bits of -0.0 are the least int32 and those of +0.0 the least uint32, so one quick pass finds either.
+    bits, least = (values.view(np.int32), -(2**31)) if math.copysign(1.0, zero) < 0 else (values.view(np.uint32), 0)
+    zeros = bits == least if np.minimum.reduce(bits, None, initial=1) == least else None
     values.clip(low, high, values)
     if zeros is not None:
-        np.copyto(values, other_zero, where=zeros)
+        np.copyto(values, zero, where=zeros)
 
 
 def _formula(x: Vector, y: Vector, low: Vector, high: Vector) -> Vector:

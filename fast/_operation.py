@@ -1,19 +1,24 @@
 """An element-wise operation, and the choice of the engine that runs it."""
 
+from __future__ import annotations
+
 import os
 import threading
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from . import _settings
 from ._recycling import RECYCLE_FROM, recycled
 from ._result import can_write_directly, check_out
-from ._types import Array, DType, Formula, Runner, Shape
+from ._types import Array, DType, Formula, Shape, Shortcut
 
-_THREADS_FROM = 192 << 10
+if TYPE_CHECKING:
+    from ._jit.entry import Loops
+
 # An operation is compiled for a dtype after one large call or 32 small ones, so a one-off small call never waits.
 _COMPILE_AFTER_BYTES, _LEAST_BYTES_PER_CALL = 512 << 10, 16 << 10
 
@@ -34,51 +39,54 @@ class Operation:
 
     def __init__(self, name: str, with_numpy: Callable[..., object], formula: Formula, scalars: int = 0) -> None:
         self._name, self._with_numpy, self._formula, self._scalars = name, with_numpy, formula, scalars
-        self._alone: dict[DType, Runner] = {}
-        self._with_workers: dict[DType, Runner] = {}
+        self._loops: Loops | None = None
         self._bytes_so_far: Counter[DType] = Counter()
+        self.shortcut: Shortcut | None = None
+        """Once there is compiled code: `shortcut(out, operands)` gives the result of a usual call, or else None."""
 
     def run(self, shape: Shape, out: Array | None, operands: tuple[Array, ...]) -> Array:
+        """The result, of `shape`, for operands that have been checked."""
+        if self.shortcut and (result := self.shortcut(out, operands)) is not None:
+            return result
         dtype = operands[0].dtype
         if out is None:
             out = target = np.empty(shape, dtype)
-            size = target.nbytes
-            if size >= RECYCLE_FROM:
+            if target.nbytes >= RECYCLE_FROM:
                 out = target = recycled(shape, dtype)
         else:
             target = check_out(out, shape, dtype)
-            size = target.nbytes
             if not can_write_directly(target, operands):
                 np.copyto(target, self.run(shape, None, operands))
                 return out
-        if not size:
-            return out
-        if _settings.engine != "numpy":
-            runners = self._alone if size < _THREADS_FROM else self._with_workers
-            if dtype in runners or self._compile_if_due(dtype, len(operands), size):
-                runners[dtype](target, operands)
-                return out
-        self._with_numpy(target, *operands)
+        if _settings.engine != "numpy" and (loops := self._loops_if_due(target, len(operands))):
+            loops.run(target, operands)
+        else:
+            self._with_numpy(target, *operands)
         return out
 
-    def _compile_if_due(self, dtype: DType, operands: int, size: int) -> bool:
+    def _loops_if_due(self, target: Array, operands: int) -> Loops | None:
+        dtype = target.dtype
+        if not target.size:
+            return None
+        if self._loops and dtype in self._loops.entries:
+            return self._loops
         if _settings.engine != "numba":
-            self._bytes_so_far[dtype] += max(size, _LEAST_BYTES_PER_CALL)
+            self._bytes_so_far[dtype] += max(target.nbytes, _LEAST_BYTES_PER_CALL)
             if self._bytes_so_far[dtype] < _COMPILE_AFTER_BYTES:
-                return False
+                return None
         with _compiling:
             if problem := _why_numba_is_unusable():
                 if _settings.engine == "numba":
                     raise ImportError(f"FAST_ENGINE is 'numba', but {problem}")
                 _settings.engine = "numpy"
-                return False
-            from ._jit.entry import runners
-            from ._jit.loop import Recipe
+                return None
+            from ._jit.entry import Loops
 
-            if dtype not in self._alone:
-                recipe = Recipe(self._formula, operands - self._scalars, self._scalars, dtype)
-                self._alone[dtype], self._with_workers[dtype] = runners(f"{self._name}_{dtype.name}", recipe)
-        return True
+            self._loops = self._loops or Loops(self._name, self._formula, operands - self._scalars, self._scalars)
+            if dtype not in self._loops.entries:
+                self._loops.add(dtype)
+            self.shortcut = self._loops.shortcut
+        return self._loops
 
 
 @cache

@@ -27,11 +27,9 @@ def check_out(out: object, shape: Shape, dtype: DType) -> Array:
 
 def same_elements(a: Array, b: Array) -> bool:
     """Whether two arrays are the same view of the same memory."""
-    return a is b or (a.dtype == b.dtype and a.shape == b.shape and a.strides == b.strides and _start(a) == _start(b))
-
-
-def _start(array: Array) -> int:
-    return array.ctypes.data
+    if a is b or not np.may_share_memory(a, b):
+        return a is b
+    return (a.dtype, a.shape, a.strides, a.ctypes.data) == (b.dtype, b.shape, b.strides, b.ctypes.data)
 
 
 def can_write_directly(out: Array, operands: tuple[Array, ...]) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,6 +19,8 @@ def set_num_threads(count: int) -> None:
     if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
         raise ValueError(f"count is {count!r}, but must be a positive integer")
     thread_limit = int(count)
+    for notify in on_thread_limit_change:
+        notify()
 
 
 def _initial_thread_limit() -> int:
@@ -35,4 +38,5 @@ def _forced_engine() -> str:
 
 
 thread_limit = _initial_thread_limit()
+on_thread_limit_change: list[Callable[[], None]] = []
 engine = _forced_engine()

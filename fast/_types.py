@@ -15,4 +15,4 @@ Shape: TypeAlias = tuple[int, ...]
 Scalar: TypeAlias = float | np.generic | Array
 Flag: TypeAlias = int | np.bool_
 Formula: TypeAlias = Callable[..., "Vector"]
-Runner: TypeAlias = Callable[[Array, tuple[Array, ...]], None]
+Shortcut: TypeAlias = Callable[[object, tuple[object, ...]], Array | None]

@@ -15,7 +15,7 @@ _OPTIONS = {"error_model": "numpy", "boundscheck": False, "fastmath": False, "_n
 
 
 def _source_digest() -> str:
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(__name__.encode())  # Cached code names the modules that it came from.
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]

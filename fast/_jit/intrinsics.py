@@ -1,7 +1,8 @@
 """What Numba's Python subset lacks: raw memory, atomics and C calls. Every address is an int64."""
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -9,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+from numba.extending import intrinsic
 
 from .._types import DType
 
@@ -37,12 +38,34 @@ def primitive(result: Any, emit: Callable[..., Any], arity: int) -> Any:
         lambda context, a: typed(),
         lambda context, a, b: typed(),
         lambda context, a, b, c: typed(),
+        lambda context, a, b, c, d: typed(),
+        lambda context, a, b, c, d, e: typed(),
     )
     return intrinsic(typers[arity])
 
 
 def pointer(builder: Any, address: Any, pointee: Any = WORD) -> Any:
     return builder.inttoptr(address, pointee.as_pointer())
+
+
+@contextmanager
+def count(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
+    """Emits `for index in range(start, stop, step)`. LLVM may not unroll it: that slows short rows and compiling."""
+    before = builder.block
+    test, body, after = (builder.append_basic_block() for _ in range(3))
+    builder.branch(test)
+    builder.position_at_end(test)
+    index = builder.phi(WORD)
+    index.add_incoming(start, before)
+    builder.cbranch(builder.icmp_signed("<", index, stop), body, after)
+    builder.position_at_end(body)
+    yield index
+    index.add_incoming(builder.add(index, WORD(step), flags=["nsw"]), builder.block)
+    # A loop's hints must refer to themselves, which llvmlite can only be told afterwards.
+    hints = builder.module.add_metadata([f"loop {len(builder.module.metadata)}"])
+    hints.operands = (hints, builder.module.add_metadata(["llvm.loop.unroll.disable"]))
+    builder.branch(test).set_metadata("llvm.loop", hints)
+    builder.position_at_end(after)
 
 
 def record_at(layout: DType) -> Any:
@@ -68,8 +91,8 @@ def record(**fields: int | tuple[int, ...]) -> DType:
     return np.dtype([(name, np.int64, shape) for name, shape in fields.items()], align=True)
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+def call_symbol(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result or _VOID, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
@@ -79,42 +102,36 @@ def _compare_and_swap(builder: Any, address: Any, expected: Any, new: Any) -> An
 
 def _pause(builder: Any) -> None:
     if _X86:
-        _call(builder, "llvm.x86.sse2.pause", _VOID)
+        call_symbol(builder, "llvm.x86.sse2.pause", None)
     elif _ARM:
-        _call(builder, "llvm.aarch64.isb", _VOID, _INT(15))  # ARM's own `yield` does not wait at all
+        call_symbol(builder, "llvm.aarch64.isb", None, _INT(15))  # ARM's own `yield` does not wait at all
 
 
 def _store_fence(builder: Any) -> None:
     # On x86 LLVM may lower a fence to a locked instruction, which is not promised to order non-temporal stores.
     if _X86:
-        _call(builder, "llvm.x86.sse.sfence", _VOID)
-    builder.fence("release")
+        call_symbol(builder, "llvm.x86.sse.sfence", None)
+    else:
+        builder.fence("release")
 
 
 def _copy(builder: Any, to: Any, source: Any, size: Any) -> None:
     cgutils.raw_memcpy(builder, pointer(builder, to, _BYTE), pointer(builder, source, _BYTE), size, 1)
 
 
-def _call_loop(builder: Any, loop: Any, block: Any) -> None:
-    builder.call(pointer(builder, loop, ir.FunctionType(_VOID, [WORD])), [block])
+def _call_address(builder: Any, function: Any, *arguments: Any) -> None:
+    builder.call(pointer(builder, function, ir.FunctionType(_VOID, [WORD] * len(arguments))), arguments)
 
 
 def _acquire_lock(builder: Any, lock: Any, microseconds: Any) -> None:
-    _call(builder, "PyThread_acquire_lock_timed", _INT, lock, microseconds, _INT(0))
+    call_symbol(builder, "PyThread_acquire_lock_timed", _INT, lock, microseconds, _INT(0))
 
-
-class _ObjectAddress(types.Integer):  # type: ignore[misc]
-    """The type of a parameter that takes any Python object, and that compiled code sees as its `id`."""
-
-
-register_model(_ObjectAddress)(models.IntegerModel)
-unbox(_ObjectAddress)(lambda _, python_object, context: NativeValue(context.builder.ptrtoint(python_object, WORD)))
-OBJECT_ADDRESS = _ObjectAddress("object_address", bitwidth=64, signed=True)
 
 load = primitive(types.int64, lambda b, address: b.load(pointer(b, address)), 1)
-load_int32 = primitive(types.int64, lambda b, address: b.sext(b.load(pointer(b, address, _INT)), WORD), 1)
 copy_bytes = primitive(types.void, _copy, 3)
-call_loop = primitive(types.void, _call_loop, 2)
+call_hook = primitive(types.void, _call_address, 1)
+call_loop = primitive(types.void, _call_address, 2)
+call_walk = primitive(types.void, _call_address, 5)
 
 atomic_load = primitive(types.int64, lambda b, address: b.load_atomic(pointer(b, address), "acquire", 8), 1)
 atomic_add = primitive(types.int64, lambda b, address, n: b.atomic_rmw("add", pointer(b, address), n, "monotonic"), 2)
@@ -125,6 +142,4 @@ store_fence = primitive(types.void, _store_fence, 0)
 
 # CPython's locks need no GIL, and are the one way to sleep and wake that every platform offers under one name.
 acquire_lock = primitive(types.void, _acquire_lock, 2)
-release_lock = primitive(types.void, lambda b, lock: _call(b, "PyThread_release_lock", _VOID, lock), 1)
-release_gil = primitive(types.int64, lambda b: _call(b, "PyEval_SaveThread", WORD), 0)
-restore_gil = primitive(types.void, lambda b, state: _call(b, "PyEval_RestoreThread", _VOID, state), 1)
+release_lock = primitive(types.void, lambda b, lock: call_symbol(b, "PyThread_release_lock", None, lock), 1)

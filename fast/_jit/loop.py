@@ -8,19 +8,17 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .._types import DType, Formula
 from .compiler import c_function
-from .intrinsics import WORD, pointer
+from .intrinsics import WORD, count, pointer
 from .reads import Read, read_any, read_dense, read_repeated, read_strided
 from .records import BLOCK, LINE
 from .vector import Vector, element_type
 
-_NARROW = 16
 # In a shorter row, aligning the stores costs more than it saves.
-_ALIGN_FROM = 8 * LINE
+_ALIGN_FROM = 2 * LINE
 
 
 @dataclass(frozen=True)
@@ -75,17 +73,19 @@ class _Emitter:
         self.scalars = [field("start", len(arrays) + k) for k in range(recipe.scalars)]
 
     def emit(self) -> None:
-        wide, narrow = LINE // self.size, _NARROW // self.size
+        wide = LINE // self.size
         for reads in self._common_reads():
-            with self._variant(self._suits(reads), self._is(">=", self.columns, narrow)):
+            with self._variant(self._suits(reads), self._is(">=", self.columns, wide // 4)):
                 with self._variant(self._is("!=", self.stream, 0)):
                     self._each_row(reads, wide, self._streamed_row)
                 with self._variant(self._is(">=", self.columns, wide)):
-                    self._each_row(reads, wide, self._overlapped_row)
-                self._each_row(reads, narrow, self._overlapped_row)
+                    self._each_row(reads, wide, self._long_row)
+                with self._variant(self._is(">=", self.columns, wide // 2)):
+                    self._each_row(reads, wide // 2, self._short_row)
+                self._each_row(reads, wide // 4, self._short_row)
         gathered = min(wide, 16)
         with self._variant(self._is(">=", self.columns, gathered)):
-            self._each_row([read_any] * self.recipe.tensors, gathered, self._overlapped_row)
+            self._each_row([read_any] * self.recipe.tensors, gathered, self._long_row)
         self._each_row([read_strided] * self.recipe.tensors, 1, self._plain_row)
         self.builder.branch(self.done)
         self.builder.position_at_end(self.done)
@@ -115,9 +115,9 @@ class _Emitter:
         builder, dtype = self.builder, self.recipe.dtype
         kind = ir.VectorType(element_type(dtype), lanes)
         scalars = [read_repeated(builder, kind, address, WORD(0))(WORD(0)) for address in self.scalars]
-        with cgutils.for_range(builder, self.rows) as loop:
+        with count(builder, WORD(0), self.rows, 1) as row:
             out, *starts = (
-                builder.add(start, builder.mul(loop.index, stride))
+                builder.add(start, builder.mul(row, stride))
                 for start, stride in zip(self.starts, self.row_strides, strict=True)
             )
             readers = [read(builder, kind, *at) for read, *at in zip(reads, starts, self.column_strides, strict=True)]
@@ -129,28 +129,36 @@ class _Emitter:
             emit_row(_Row(out, lanes, compute))
 
     def _plain_row(self, row: "_Row") -> None:
-        with cgutils.for_range(self.builder, self.columns) as loop:
-            self._store(row, loop.index, row.compute(loop.index))
+        with count(self.builder, WORD(0), self.columns, 1) as column:
+            self._store(row, column, row.compute(column))
 
     def _streamed_row(self, row: "_Row") -> None:
-        with cgutils.for_range_slice(self.builder, WORD(0), self.columns, WORD(row.lanes)) as (column, _):
+        with count(self.builder, WORD(0), self.columns, row.lanes) as column:
             store = self._store(row, column, row.compute(column))
             store.align = LINE
             store.set_metadata("nontemporal", self.builder.module.add_metadata([ir.IntType(32)(1)]))
 
-    def _overlapped_row(self, row: "_Row") -> None:
-        """Covers the ragged ends with two whole vectors that overlap the rest.
+    def _short_row(self, row: "_Row") -> None:
+        with self._ends(row):
+            pass
 
-        They are computed first and stored last, so that a result that replaces its input is never read back.
-        """
+    def _long_row(self, row: "_Row") -> None:
         builder = self.builder
-        last = builder.sub(self.columns, WORD(row.lanes))
-        head, tail = row.compute(WORD(0)), row.compute(last)
         skew = builder.udiv(builder.urem(row.out, WORD(row.lanes * self.size)), WORD(self.size))
         is_long = self._is(">=", self.columns, _ALIGN_FROM // self.size)
         first = builder.sub(WORD(row.lanes), builder.select(is_long, skew, WORD(0)))
-        with cgutils.for_range_slice(builder, first, last, WORD(row.lanes)) as (column, _):
+        with self._ends(row) as last, count(builder, first, last, row.lanes) as column:
             self._store(row, column, row.compute(column))
+
+    @contextmanager
+    def _ends(self, row: "_Row") -> Iterator[Any]:
+        """Covers each end of a row with a whole vector, which may overlap the rest. Yields the second one's column.
+
+        They are computed first and stored last, so that a result that replaces its input is never read back.
+        """
+        last = self.builder.sub(self.columns, WORD(row.lanes))
+        head, tail = row.compute(WORD(0)), row.compute(last)
+        yield last
         self._store(row, WORD(0), head)
         self._store(row, last, tail)
 

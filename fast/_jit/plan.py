@@ -3,15 +3,11 @@
 from typing import Any
 
 from .compiler import native
-from .intrinsics import load, load_int32
+from .objects import array_at, item, length, size_along, stride_along
 from .records import LINE
 
-# The start of PyArrayObject, which NumPy's ABI fixes. Reading it, where Numba would unbox by type, lets one compiled
-# function serve every dtype, rank and layout.
-_DATA, _NDIM, _SHAPE, _STRIDES = (object.__basicsize__ + 8 * field for field in range(4))
-_TUPLE_SIZE, _TUPLE_ITEMS = object.__basicsize__, tuple.__basicsize__
-
 TILE_BYTES = 8192
+_USUAL_TILE_BYTES = 2048
 _TILE_ROWS_UP_TO = 1024
 _STREAM_FROM = 40 << 20
 _CLAIMS_PER_THREAD = 16
@@ -22,21 +18,20 @@ _TRANSPOSED_ROWS, _TRANSPOSED_COLUMNS = 256, 64
 @native
 def describe(job: Any, result: int, operands: int) -> None:
     """Reads a non-empty array and a tuple of arrays that broadcast to it, merging the axes that every array allows."""
-    job.arrays = 1 + load(operands + _TUPLE_SIZE)
+    job.arrays = 1 + length(operands)
     job.rank = 0
     job.bytes = job.itemsize
     for k in range(job.arrays):
-        job.start[k] = load(_array(result, operands, k) + _DATA)
-    ndim = load_int32(result + _NDIM)
-    for from_last in range(ndim):
-        size = load(load(result + _SHAPE) + 8 * (ndim - 1 - from_last))
+        job.start[k] = array_at(item(operands, k - 1) if k else result).data
+    for from_last in range(array_at(result).ndim):
+        size = size_along(array_at(result), from_last)
         if size == 1:
             continue
         job.bytes *= size
         axis = job.rank
         merges = axis > 0
         for k in range(job.arrays):
-            stride = _broadcast_stride(_array(result, operands, k), from_last)
+            stride = stride_along(array_at(item(operands, k - 1) if k else result), from_last)
             job.strides[axis, k] = stride
             merges = merges and stride == job.strides[axis - 1, k] * job.shape[axis - 1]
         if merges:
@@ -49,19 +44,6 @@ def describe(job: Any, result: int, operands: int) -> None:
         for k in range(job.arrays):
             job.strides[axis, k] = 0
     job.rank = max(job.rank, 2)
-
-
-@native
-def _array(result: int, operands: int, k: int) -> int:
-    return load(operands + _TUPLE_ITEMS + 8 * (k - 1)) if k else result  # type: ignore[no-any-return]
-
-
-@native
-def _broadcast_stride(array: int, from_last: int) -> Any:
-    axis = load_int32(array + _NDIM) - 1 - from_last
-    if axis < 0 or load(load(array + _SHAPE) + 8 * axis) == 1:
-        return 0
-    return load(load(array + _STRIDES) + 8 * axis)
 
 
 @native
@@ -113,10 +95,11 @@ def _rows_per_tile(job: Any) -> Any:
     for k in range(1, job.arrays):
         if job.strides[1, k] and not continues_across_rows(job, k):
             return 0
-    # Filling the tile must cost little beside the rows that use it.
-    rows = min(TILE_BYTES // row_bytes, job.shape[1] // 4)
-    rows_per_whole_lines = LINE // min(LINE, row_bytes & -row_bytes)
-    return rows - rows % rows_per_whole_lines if rows >= rows_per_whole_lines else rows
+    # The best tile is whole cache lines, leaves most of L1 free, and costs little to fill beside the rows that use it.
+    whole_lines = LINE // min(LINE, row_bytes & -row_bytes)
+    most = min(TILE_BYTES // row_bytes, job.shape[1] // 4)
+    rows = min(_USUAL_TILE_BYTES // row_bytes, most)
+    return max(whole_lines, rows - rows % whole_lines) if whole_lines <= most else rows
 
 
 @native

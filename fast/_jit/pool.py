@@ -22,6 +22,8 @@ from .intrinsics import (
     atomic_add,
     atomic_load,
     atomic_swap,
+    call_hook,
+    call_walk,
     compare_and_swap,
     pause,
     record,
@@ -30,22 +32,30 @@ from .intrinsics import (
     store_fence,
 )
 from .records import job_at
-from .walk import clear, scratch_on_stack, walk
+from .walk import clear, scratch_on_stack
 
-# Seat 0 is the caller's. Its state says whether the pool is taken, and nothing ever releases its lock.
-_SEAT = record(state=(), next_block=(), stop_block=(), job=(), threads=(), lock=(), padding=10)
+# Seat 0 is the caller's: its state says whether the pool is taken, and nothing ever releases its lock. Only it has
+# `available`, the threads that a job may use, which is 0 until the function at `staff` has been called.
+_SEAT = record(state=(), next_block=(), stop_block=(), job=(), threads=(), lock=(), available=(), staff=(), padding=8)
 _SEAT_BYTES, _NEXT_BLOCK = _SEAT.itemsize, 8
 _seat_at = record_at(_SEAT)
 _IDLE, _ASLEEP, _INVITED, _WORKING = range(4)
 
+_BYTES_PER_THREAD = 96 << 10
 _SPINS = 8000
 """From 0.1 to 0.4 ms, by CPU: long enough to stay awake between the calls of a loop."""
 _FOREVER, _NAP_MICROSECONDS = -1, 20
 
 
 @native
-def try_take(pool: int) -> Any:
-    return compare_and_swap(pool, _IDLE, _WORKING)
+def take(pool: int, size: int) -> Any:
+    """How many threads a result of `size` bytes gets. If more than one, the caller must go on to `run_shared`."""
+    if size < 2 * _BYTES_PER_THREAD:
+        return 1
+    if not _seat_at(pool).available:
+        call_hook(_seat_at(pool).staff)
+    threads = min(_seat_at(pool).available, size // _BYTES_PER_THREAD)
+    return threads if threads > 1 and compare_and_swap(pool, _IDLE, _WORKING) else 1
 
 
 @native
@@ -88,7 +98,7 @@ def _work(pool: int, number: int) -> None:
             first = atomic_add(address + _NEXT_BLOCK, job.blocks_per_claim)
             if first >= stop:
                 break
-            walk(job, first, min(first + job.blocks_per_claim, stop), scratch)
+            call_walk(job.walk, own.job, first, min(first + job.blocks_per_claim, stop), scratch)
     store_fence()
 
 
@@ -115,32 +125,39 @@ _acquire_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
 )
 
 
-class Pool:
-    """Owns the seats, and starts workers as they are first needed."""
+class _Pool:
+    """Owns the seats, and starts workers when compiled code first asks for them."""
 
     def __init__(self) -> None:
         self._capacity = os.cpu_count() or 1
-        self._memory = np.zeros((self._capacity + 1) * _SEAT_BYTES, np.uint8)
-        skip = -self._memory.ctypes.data % _SEAT_BYTES
-        self._seats = self._memory[skip : skip + self._capacity * _SEAT_BYTES].view(_SEAT)
-        self._seats["lock"][0] = _held_lock()
-        self._seated = 1
-        self._growing = threading.Lock()
-        self._limit = self._threads = 0
+        memory = np.zeros((self._capacity + 1) * _SEAT_BYTES, np.uint8)
+        self._seats = memory[-memory.ctypes.data % _SEAT_BYTES :][: self._capacity * _SEAT_BYTES].view(_SEAT)
         self.address = self._seats.ctypes.data
+        self._callback = ctypes.CFUNCTYPE(None)(self._staff)
+        self._seats["staff"][0] = ctypes.cast(self._callback, ctypes.c_void_p).value
+        self._seats["lock"][0] = _held_lock()
+        self._start_over()
+        _settings.on_thread_limit_change.append(self._ask_again)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._start_over)
 
-    def threads(self) -> int:
-        """How many threads a job may use now, the caller's included."""
-        if self._limit != _settings.thread_limit:
-            with self._growing:
-                limit, wanted = _settings.thread_limit, min(_settings.get_num_threads(), self._capacity)
-                while self._seated < wanted and self._start_worker():
-                    self._seated += 1
-                self._threads, self._limit = min(wanted, self._seated), limit
-        return self._threads
+    def _start_over(self) -> None:
+        self._seats["state"], self._seats["available"] = _IDLE, 0
+        self._seated = 1
+        self._staffing = threading.RLock()
 
-    def _start_worker(self) -> bool:
-        number = self._seated
+    def _ask_again(self) -> None:
+        with self._staffing:
+            self._seats["available"][0] = 0
+
+    def _staff(self) -> None:
+        with self._staffing:
+            wanted = min(_settings.get_num_threads(), self._capacity)
+            while self._seated < wanted and self._start_worker(self._seated):
+                self._seated += 1
+            self._seats["available"][0] = min(wanted, self._seated)
+
+    def _start_worker(self, number: int) -> bool:
         self._seats["lock"][number] = _held_lock()
         try:
             threading.Thread(target=self._run_worker, args=(number,), name=f"fast-{number}", daemon=True).start()
@@ -157,3 +174,6 @@ def _held_lock() -> int:
     lock: int = _allocate_lock()
     _acquire_lock(lock, 1)
     return lock
+
+
+POOL = _Pool()

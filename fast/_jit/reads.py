@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 
-from .intrinsics import WORD, pointer
+from .intrinsics import WORD, call_symbol, pointer
 
 Reader: TypeAlias = Callable[[Any], Any]
 Read: TypeAlias = Callable[[Any, Any, Any, Any], Reader]
@@ -31,6 +31,9 @@ def read_repeated(builder: Any, kind: Any, row: Any, stride: Any) -> Reader:
 def read_strided(builder: Any, kind: Any, row: Any, stride: Any) -> Reader:
     def read(column: Any) -> Any:
         first = builder.add(row, builder.mul(column, stride))
+        if kind.count > 1:
+            # No address is 0. This only hides the progression, or LLVM would keep a running pointer for every lane.
+            first = call_symbol(builder, "llvm.umax.i64", WORD, first, WORD(1))
         vector = kind(ir.Undefined)
         for lane in range(kind.count):
             vector = builder.insert_element(
@@ -53,10 +56,18 @@ def read_alternate(builder: Any, kind: Any, row: Any, stride: Any) -> Reader:
     return read
 
 
+def read_reversed(builder: Any, kind: Any, row: Any, stride: Any) -> Reader:
+    def read(column: Any) -> Any:
+        backwards = _load(builder, kind, row, builder.add(column, WORD(kind.count - 1)), stride)
+        return _shuffle(builder, backwards, backwards, [*reversed(range(kind.count))])
+
+    return read
+
+
 def read_any(builder: Any, kind: Any, row: Any, stride: Any) -> Reader:
     """Chooses by the stride at run time. The branches always go the same way, so they cost little."""
     size = _itemsize(kind)
-    by_stride = {size: read_dense, 0: read_repeated, 2 * size: read_alternate}
+    by_stride = {size: read_dense, 0: read_repeated, 2 * size: read_alternate, -size: read_reversed}
 
     def read(column: Any) -> Any:
         otherwise, joined = builder.append_basic_block(), builder.append_basic_block()

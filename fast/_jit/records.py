@@ -8,7 +8,8 @@ MAX_ARRAYS = 5
 MAX_AXES = 64
 
 JOB = record(
-    loop=(),  # the address of the compiled loop
+    walk=(),  # the addresses of two compiled functions
+    loop=(),
     itemsize=(),
     arrays=(),
     bytes=(),  # of the result

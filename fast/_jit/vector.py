@@ -53,14 +53,11 @@ class Vector:
         return self ^ self.constant(1 if self.dtype.kind == "b" else -1)
 
     def __lshift__(self, count: Vector) -> Vector:
-        """Like the other shifts, meaningless in a lane whose count is not `below` the width."""
+        """Like `>>`, meaningless in a lane whose count is not `below` the width."""
         return self._with(self.builder.shl(self.value, count.value))
 
     def __rshift__(self, count: Vector) -> Vector:
-        """Shifts in copies of the top bit, whatever the dtype."""
-        return self._with(self.builder.ashr(self.value, count.value))
-
-    def shift_in_zeros(self, count: Vector) -> Vector:
+        """Shifts in zeros, whatever the dtype."""
         return self._with(self.builder.lshr(self.value, count.value))
 
     @property

@@ -2,15 +2,18 @@
 
 from typing import Any
 
-from .compiler import native
+from numba import types
+
+from .compiler import c_function, native
 from .intrinsics import call_loop, copy_bytes, record, record_at, stack_space
 from .plan import TILE_BYTES, continues_across_rows
-from .records import LINE, MAX_ARRAYS, MAX_AXES, block_at, block_on_stack
+from .records import LINE, MAX_ARRAYS, MAX_AXES, block_at, block_on_stack, job_at
 
 _STREAM_ROWS_FROM = 2048
 
 # A tile holds several copies of the row that an operand repeats. `tiles` comes first, to be aligned.
-_SCRATCH = record(tiles=(MAX_ARRAYS, TILE_BYTES // 8), tiled_row=MAX_ARRAYS, position=MAX_AXES)
+_TILE_ROOM = TILE_BYTES + 2 * LINE
+_SCRATCH = record(tiles=(MAX_ARRAYS, _TILE_ROOM // 8), tiled_row=MAX_ARRAYS, tile=MAX_ARRAYS, position=MAX_AXES)
 _scratch_at, scratch_on_stack = record_at(_SCRATCH), stack_space(_SCRATCH)
 
 
@@ -21,20 +24,23 @@ def clear(scratch: int) -> None:
         _scratch_at(scratch).tiled_row[k] = 0
 
 
-@native
-def walk(job: Any, first: int, stop: int, scratch: int) -> None:
-    position = _scratch_at(scratch).position
+def _walk(job_address: int, first: int, stop: int, scratch: int) -> None:
+    job, position = job_at(job_address), _scratch_at(scratch).position
     rest = first
     for axis in range(job.rank):
         position[axis] = rest % job.grid[axis]
         rest //= job.grid[axis]
     address = block_on_stack()
+    block = block_at(address)
     for _ in range(first, stop):
-        _locate(job, position, block_at(address))
+        _locate(job, position, block)
         if job.tile_rows:
-            _run_tiled(job, address, scratch)
+            _run_tiled(job, block, scratch)
+        elif job.stream and block.columns * job.itemsize >= _STREAM_ROWS_FROM:
+            for row in range(block.rows):
+                _run_aligned(job, block, row, block.columns, 0)
         else:
-            _run(job, address)
+            call_loop(job.loop, address)
         for axis in range(job.rank):
             position[axis] += 1
             if position[axis] < job.grid[axis]:
@@ -58,39 +64,32 @@ def _locate(job: Any, position: Any, block: Any) -> None:
 
 
 @native
-def _run_tiled(job: Any, address: int, scratch: int) -> None:
-    """Runs a block of short rows as a block of fewer, longer ones."""
-    block = block_at(address)
+def _run_tiled(job: Any, block: Any, scratch: int) -> None:
+    """Runs a block of short rows as one long row, in which the repeating operands are read from tiles."""
     for k in range(job.arrays):
-        if continues_across_rows(job, k):
-            block.row_stride[k] *= job.tile_rows
-        else:
-            block.start[k] = _tile(job, k, block.start[k], scratch)
+        if not continues_across_rows(job, k):
+            block.start[k] = _tile(job, k, block.start[k], block.start[0] % LINE, scratch)
             block.column_stride[k] = job.itemsize
-    left_over = block.rows % job.tile_rows
-    block.rows //= job.tile_rows
-    block.columns *= job.tile_rows
-    _run(job, address)
-    if left_over:
-        for k in range(job.arrays):
-            block.start[k] += block.rows * block.row_stride[k]
-        block.rows, block.columns = 1, left_over * job.shape[0]
-        _run(job, address)
+        block.row_stride[k] *= job.tile_rows
+    _run_aligned(job, block, 0, block.rows * block.columns, job.tile_rows * block.columns)
 
 
 @native
-def _tile(job: Any, k: int, row: int, scratch: int) -> int:
-    """The address of operand `k`'s tile, filled with copies of `row`."""
-    tile = scratch + k * TILE_BYTES
-    if _scratch_at(scratch).tiled_row[k] != row:
-        _scratch_at(scratch).tiled_row[k] = row
+def _tile(job: Any, k: int, row: int, skew: int, scratch: int) -> int:
+    """The address of copies of `row`: `tile_rows` of them, and one cache line more.
+
+    They start `skew` bytes into a line, as the result does, so that reading them is aligned when writing it is.
+    """
+    known, tile = _scratch_at(scratch), scratch + k * _TILE_ROOM + skew
+    if known.tiled_row[k] != row or known.tile[k] != tile:
+        known.tiled_row[k], known.tile[k] = row, tile
         filled = job.shape[0] * job.itemsize
         if job.strides[0, k] == job.itemsize:
             copy_bytes(tile, row, filled)
         else:
             for column in range(job.shape[0]):
                 copy_bytes(tile + column * job.itemsize, row + column * job.strides[0, k], job.itemsize)
-        wanted = filled * job.tile_rows
+        wanted = filled * job.tile_rows + LINE
         while filled < wanted:
             copy_bytes(tile + filled, tile, min(filled, wanted - filled))
             filled *= 2
@@ -98,28 +97,32 @@ def _tile(job: Any, k: int, row: int, scratch: int) -> int:
 
 
 @native
-def _run(job: Any, address: int) -> None:
-    block = block_at(address)
-    if job.stream and block.columns * job.itemsize >= _STREAM_ROWS_FROM:
-        _run_streamed(job, block)
-    else:
-        call_loop(job.loop, address)
+def _run_aligned(job: Any, block: Any, row: int, count: int, period: int) -> None:
+    """Runs `count` elements from the start of `row` in pieces, so that nearly all go as whole cache lines.
+
+    Only such lines can be streamed, and one that gets both kinds of store is slow. If `period` is not 0, the block's
+    row strides lead from each `period` elements to the next.
+    """
+    head = min(count, -(block.start[0] + row * block.row_stride[0]) % LINE // job.itemsize)
+    columns = period if period else (count - head) * job.itemsize // LINE * LINE // job.itemsize
+    rows = (count - head) // columns
+    stream = job.stream if columns * job.itemsize % LINE == 0 else 0
+    left = count - head - rows * columns
+    _run_piece(job, block, row, 0, 1, head, 0)
+    _run_piece(job, block, row, head, rows, columns, stream)
+    _run_piece(job, block, row + rows if period else row, head if period else head + columns, 1, left, 0)
 
 
 @native
-def _run_streamed(job: Any, block: Any) -> None:
-    """Streams the whole cache lines of each row. Its ends go apart: a line that gets both kinds of store is slow."""
-    address = block_on_stack()
-    piece = block_at(address)
-    piece.rows = 1
-    for row in range(block.rows):
-        head = -(block.start[0] + row * block.row_stride[0]) % LINE // job.itemsize
-        body = (block.columns - head) * job.itemsize // LINE * LINE // job.itemsize
-        for column, stop, stream in (0, head, 0), (head, head + body, 1), (head + body, block.columns, 0):
-            if column < stop:
-                piece.columns, piece.stream = stop - column, stream
-                for k in range(job.arrays):
-                    piece.start[k] = block.start[k] + row * block.row_stride[k] + column * block.column_stride[k]
-                    piece.column_stride[k] = block.column_stride[k]
-                    piece.row_stride[k] = 0
-                call_loop(job.loop, address)
+def _run_piece(job: Any, block: Any, row: int, column: int, rows: int, columns: int, stream: int) -> None:
+    if rows and columns:
+        address = block_on_stack()
+        piece = block_at(address)
+        piece.rows, piece.columns, piece.stream = rows, columns, stream
+        for k in range(job.arrays):
+            piece.start[k] = block.start[k] + row * block.row_stride[k] + column * block.column_stride[k]
+            piece.row_stride[k], piece.column_stride[k] = block.row_stride[k], block.column_stride[k]
+        call_loop(job.loop, address)
+
+
+WALK = c_function(_walk, types.void(*[types.int64] * 4), "walk")

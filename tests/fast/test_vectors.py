@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import fast
-
 FILES = sorted((Path(__file__).parents[1] / "vectors").glob("*.jsonl"))
 
 
@@ -21,7 +19,7 @@ def test_all_recorded_results_are_present():
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_recorded_results(path, engine, assert_same):
+def test_recorded_results(path, fast, assert_same):
     for number, line in enumerate(path.read_text().splitlines(), 1):
         case = json.loads(line)
         kernel, expect = getattr(fast, case["kernel"]), case["expect"]
