@@ -8,7 +8,7 @@ from numba import types
 
 from .._types import Array, DType, Formula, Shortcut
 from .compiler import entry_point, native
-from .intrinsics import call_walk, store_fence
+from .intrinsics import call_walk
 from .loop import Recipe, compile_loop
 from .objects import OBJECT_ADDRESS, as_object, release_gil, restore_gil
 from .plan import cut, describe
@@ -22,7 +22,7 @@ _RELEASE_GIL_FROM = 32 << 10
 _UNCHECKED = -1
 
 
-def _call(walk: int, pool: int, table_address: int, entry: int, out: Any, operands: Any) -> Any:
+def _call(table_address: int, entry: int, out: Any, operands: Any) -> Any:
     """Fills `out` with the table's loop `entry`. If that is _UNCHECKED, returns what the shortcut makes of the call."""
     table, out, operands = table_at(table_address), np.int64(out), np.int64(operands)
     result = 0
@@ -32,9 +32,9 @@ def _call(walk: int, pool: int, table_address: int, entry: int, out: Any, operan
     if out:
         job_address = job_on_stack()
         job = job_at(job_address)
-        job.walk, job.loop, job.itemsize = walk, table.loop[entry], table.itemsize[entry]
+        job.walk, job.loop, job.itemsize = table.walk, table.loop[entry], table.itemsize[entry]
         describe(job, out, operands)
-        _execute(job_address, pool)
+        _execute(job_address, table.pool)
     return as_object(result)
 
 
@@ -50,12 +50,11 @@ def _execute(job_address: int, pool: int) -> None:
         scratch = scratch_on_stack()
         clear(scratch)
         call_walk(job.walk, job_address, 0, job.blocks, scratch)
-        store_fence()
     if thread_state:
         restore_gil(thread_state)
 
 
-_compiled_call = entry_point(_call, OBJECT_ADDRESS(*[types.int64] * 4, OBJECT_ADDRESS, OBJECT_ADDRESS))
+_compiled_call = entry_point(_call, OBJECT_ADDRESS(types.int64, types.int64, OBJECT_ADDRESS, OBJECT_ADDRESS))
 
 
 class Loops:
@@ -63,9 +62,9 @@ class Loops:
 
     def __init__(self, name: str, formula: Formula, tensors: int, scalars: int) -> None:
         self._name, self._recipe = name, partial(Recipe, formula, tensors, scalars)
-        self._table = Table()
+        self._table = Table(WALK.address, POOL.address)
         self._code: list[Any] = []
-        self._call = partial(_compiled_call, WALK.address, POOL.address, self._table.address)
+        self._call = partial(_compiled_call, self._table.address)
         self.entries: dict[DType, int] = {}
         self.shortcut: Shortcut = partial(self._call, _UNCHECKED)
 

@@ -29,7 +29,6 @@ from .intrinsics import (
     record,
     record_at,
     release_lock,
-    store_fence,
 )
 from .records import job_at
 from .walk import clear, scratch_on_stack
@@ -99,7 +98,6 @@ def _work(pool: int, number: int) -> None:
             if first >= stop:
                 break
             call_walk(job.walk, own.job, first, min(first + job.blocks_per_claim, stop), scratch)
-    store_fence()
 
 
 def _serve(pool: int, number: int) -> None:

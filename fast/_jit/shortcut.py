@@ -29,7 +29,9 @@ _MAX_DTYPES = 8
 # The lowest limit of a kernel that tries the shortcut before its own checks.
 _MAX_RANK = 9
 
-_TABLE = record(ndarray=(), none=(), empty=(), count=(), dtype=_MAX_DTYPES, loop=_MAX_DTYPES, itemsize=_MAX_DTYPES)
+_TABLE = record(
+    walk=(), pool=(), ndarray=(), none=(), empty=(), count=(), dtype=_MAX_DTYPES, loop=_MAX_DTYPES, itemsize=_MAX_DTYPES
+)
 table_at = record_at(_TABLE)
 _SHAPE = record(sizes=_MAX_RANK)
 _shape_at, _shape_on_stack = record_at(_SHAPE), stack_space(_SHAPE)
@@ -38,9 +40,10 @@ _shape_at, _shape_on_stack = record_at(_SHAPE), stack_space(_SHAPE)
 class Table:
     """An operation's loops by dtype, and the addresses that cached code cannot hold because they change by process."""
 
-    def __init__(self) -> None:
+    def __init__(self, walk: int, pool: int) -> None:
         memory = np.zeros(1, _TABLE)
         self.address, self._fields = memory.ctypes.data, memory[0]
+        self._fields["walk"], self._fields["pool"] = walk, pool
         self._fields["ndarray"], self._fields["none"] = id(np.ndarray), id(None)
         self._fields["empty"] = address_of_empty()
 

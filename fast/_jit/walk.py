@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 
 from .compiler import c_function, native
-from .intrinsics import call_loop, copy_bytes, record, record_at, stack_space
+from .intrinsics import call_loop, copy_bytes, record, record_at, stack_space, store_fence
 from .plan import TILE_BYTES, continues_across_rows
 from .records import LINE, MAX_ARRAYS, MAX_AXES, block_at, block_on_stack, job_at
 
@@ -46,6 +46,8 @@ def _walk(job_address: int, first: int, stop: int, scratch: int) -> None:
             if position[axis] < job.grid[axis]:
                 break
             position[axis] = 0
+    if job.stream:
+        store_fence()
 
 
 @native
