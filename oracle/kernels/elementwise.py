@@ -1,0 +1,106 @@
+"""What the elementwise kernels share: which operands meet at a position, and how floats may be flushed."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from oracle.generate.recipe import Recipe
+from oracle.kernel import Plan
+from oracle.tensor import Array, Shape, Tensor, bits
+
+
+def broadcast_shape(x: Shape, y: Shape) -> Shape | None:
+    rank = max(len(x), len(y))
+    pairs = list(zip((1,) * (rank - len(x)) + x, (1,) * (rank - len(y)) + y, strict=True))
+    return tuple(b if a == 1 else a for a, b in pairs) if all(a == b or 1 in (a, b) for a, b in pairs) else None
+
+
+def sources(tensor: Tensor, out: Shape, positions: Array) -> Array:
+    """The index into `tensor.data` that each flat position of the broadcast result reads."""
+    if tensor.size == math.prod(out):
+        return positions % len(tensor.data)
+    index, inner, out_inner = np.zeros_like(positions), 1, 1
+    for size, out_size in zip(reversed(tensor.shape), reversed(out), strict=False):
+        if size > 1:
+            index += positions // out_inner % size * inner
+        inner, out_inner = inner * size, out_inner * out_size
+    return index % len(tensor.data)
+
+
+def operands(tensors: Sequence[Tensor], out: Shape, positions: Array) -> list[Array]:
+    return [tensor.data[sources(tensor, out, positions)] for tensor in tensors]
+
+
+def distinct_operands(tensors: Sequence[Tensor], out: Shape, positions: Array) -> tuple[list[Array], Array]:
+    """Each combination of operand values at `positions` once, and which of them each position has."""
+    indices = [sources(tensor, out, positions) for tensor in tensors]
+    palettes = [np.unique(bits(tensor.data), return_inverse=True) for tensor in tensors]
+    combinations = math.prod(len(palette) for palette, _ in palettes)
+    code = np.zeros(len(positions), np.min_scalar_type(combinations))
+    for (palette, colour), index in zip(palettes, indices, strict=True):
+        code = code * len(palette) + colour.astype(code.dtype)[index]
+    _, first, inverse = np.unique(code, return_index=True, return_inverse=True)
+    return [tensor.data[index[first]] for tensor, index in zip(tensors, indices, strict=True)], inverse
+
+
+def products(x: Tensor, y: Tensor) -> Array:
+    """The float products that occur, exact for float32. For a large case, those of any two of its values."""
+    if x.tiled or y.tiled or x.size * y.size > 2**40:
+        return np.multiply.outer(np.unique(x.data)[:2000], np.unique(y.data)[:2000], dtype=np.float64).reshape(-1)
+    return np.multiply(x.values, y.values, dtype=np.float64).reshape(-1)
+
+
+def product_tags(exact: Array, dtype: np.dtype[np.floating]) -> Iterator[str]:
+    """Special values that arise halfway, and may show in neither the inputs nor the result."""
+    magnitude = np.abs(exact)
+    if ((magnitude < np.finfo(dtype).tiny) & (magnitude > 0)).any():
+        yield "subnormal"
+    if np.isinf(exact.astype(dtype)).any():
+        yield "inf"
+
+
+def flush(values: Array) -> Array:
+    return np.where(np.abs(values) < np.finfo(values.dtype).tiny, np.copysign(np.zeros_like(values), values), values)
+
+
+def flushed_products(a: Array, b: Array) -> Iterator[Array]:
+    """`a * b` as it is, and flushed by hardware that looks for a subnormal after rounding or before."""
+    product = a * b
+    yield product
+    yield flush(product)
+    tiny = np.abs(a * 4 * b) < 4 * np.finfo(a.dtype).tiny
+    yield np.where(tiny, np.copysign(np.zeros_like(product), product), product)
+
+
+BROADCAST_TAGS = {
+    "broadcast": "ordinary",
+    "x-stretched": "form",
+    "y-stretched": "form",
+    "x-scalar": "form",
+    "y-scalar": "form",
+    "x-lower-rank": "form",
+    "no-broadcast": "invalid",
+}
+
+
+def broadcast_tags(x: Tensor, y: Tensor) -> Iterator[str]:
+    shape = broadcast_shape(x.shape, y.shape)
+    if shape is None:
+        yield "no-broadcast"
+        return
+    for name, tensor in (("x", x), ("y", y)):
+        if tensor.size != math.prod(shape):
+            yield from ("broadcast", f"{name}-stretched")
+        if tensor.size == 1:
+            yield f"{name}-scalar"
+    if x.ndim < y.ndim:
+        yield "x-lower-rank"
+
+
+def other_dtypes(plan: Plan, dtypes: Sequence[str]) -> Iterator[Plan]:
+    """Class limit: the plan in each of `dtypes`, and with each tensor but the first alone in another dtype."""
+    places = [index for index, part in enumerate(plan) if isinstance(part, Recipe | np.generic)]
+    for dtype in dtypes:
+        for changed in (places, *([index] for index in places[1:])):
+            yield tuple(Recipe(dtype, part.shape) if index in changed else part for index, part in enumerate(plan))

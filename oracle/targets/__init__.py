@@ -1,0 +1,1 @@
+"""The things under test, and how a call reaches each kind."""

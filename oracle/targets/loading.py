@@ -1,0 +1,69 @@
+"""From a TARGET string to the Python object that holds its functions."""
+
+import difflib
+import importlib
+import os
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+
+from oracle import frameworks
+from oracle.errors import UsageError
+from oracle.own import import_file, own_package
+
+BUILT_IN = ("fast", "reference", "reference.repaired", *frameworks.NAMES)
+
+
+def is_library(target: str) -> bool:
+    return target.endswith((".so", ".dylib")) or ".so." in Path(target).name
+
+
+def load_functions(target: str, device: str = "cpu") -> object:
+    """A built-in target, a .py file or a module. It runs the user's code, so it belongs in a worker."""
+    if target in frameworks.NAMES:
+        return frameworks.load(target, device)
+    if target in BUILT_IN:
+        package, _, part = target.partition(".")
+        module = own_package(package, package)
+        return getattr(module, part) if part else module
+    if target.endswith(".py"):
+        return load_file(Path(target))
+    if not all(part.isidentifier() for part in target.split(".")):
+        raise _unknown(target)
+    sys.path.insert(0, os.getcwd())
+    try:
+        return importlib.import_module(target)
+    except ModuleNotFoundError as error:
+        if f"{target}.".startswith(f"{error.name}."):
+            raise _unknown(target) from None
+        raise _did_not_import(target, error) from None
+    except (Exception, SystemExit) as error:
+        raise _did_not_import(target, error) from None
+
+
+def load_file(path: Path) -> ModuleType:
+    """Import a file, which may then import its neighbours."""
+    if not path.is_file():
+        raise UsageError(f"there is no file {path}")
+    path = path.resolve()
+    sys.path.insert(0, str(path.parent))
+    try:
+        return import_file(path, f"_user_{path.stem}" if path.stem in sys.modules else path.stem)
+    except (Exception, SystemExit) as error:
+        raise _did_not_import(path.name, error) from None
+
+
+def _unknown(target: str) -> UsageError:
+    nearby = [*BUILT_IN, *(path.name for path in Path().glob("*.py"))]
+    guess = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(target, nearby, 1))
+    return UsageError(
+        f"{target!r} is not a built-in target ({', '.join(BUILT_IN)}), an importable module, a .py file, "
+        f"a shared library or exec:COMMAND.{guess}"
+    )
+
+
+def _did_not_import(name: str, error: BaseException) -> UsageError:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    where = "" if frame.filename.startswith("<") else f" ({frame.filename}:{frame.lineno})"
+    return UsageError(f"{name} did not import: {type(error).__name__}: {error}{where}")

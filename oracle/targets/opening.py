@@ -1,0 +1,69 @@
+"""From what the user named to targets that are ready for calls."""
+
+import importlib.util
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+from oracle.errors import UsageError
+from oracle.own import is_own
+from oracle.targets.call import Target
+from oracle.targets.isolated import Isolated
+from oracle.targets.program import Program
+from oracle.targets.python import PythonTarget
+from oracle.targets.supervised import Limits
+
+_ENGINES = ("numpy", "numba")
+
+
+class Subject(NamedTuple):
+    name: str
+    """Its name in reports."""
+    spelling: str
+    """The TARGET string that names it again."""
+    target: Target
+    strict: bool = False
+    """It is our `fast`, which gets no fused multiply-add, and must handle class limit."""
+
+
+@contextmanager
+def opened(targets: Sequence[object], kernels: Sequence[str], limits: Limits, device: str) -> Iterator[list[Subject]]:
+    """Start each target, and leave no process behind."""
+    with ExitStack() as stack:
+        subjects: list[Subject] = []
+        for target in targets:
+            for subject in _open(target, kernels, limits, device):
+                stack.callback(subject.target.close)
+                if not subject.target.offer.kernels:
+                    notes = "".join(f"\n  {note}" for note in subject.target.offer.notes)
+                    raise UsageError(f"{subject.name} has none of the kernels {', '.join(kernels)}{notes}")
+                twins = sum(other.spelling == subject.spelling and not other.strict for other in subjects)
+                subjects.append(subject._replace(name=f"{subject.name} #{twins + 1}") if twins else subject)
+        yield subjects
+
+
+def _open(target: object, kernels: Sequence[str], limits: Limits, device: str) -> Iterator[Subject]:
+    if isinstance(target, os.PathLike):
+        target = os.fspath(target)
+    if not isinstance(target, str):
+        strict = is_own(target, "fast")
+        name = getattr(target, "__name__", type(target).__name__)
+        spelling = "fast" if strict else getattr(target, "__file__", None) or "TARGET"
+        yield Subject(name, spelling, PythonTarget(target, kernels), strict)
+    elif target.startswith("exec:"):
+        yield Subject(target, target, Program(target.removeprefix("exec:"), kernels, limits))
+    elif target == "fast":
+        for engine in _engines():
+            worker = Isolated(target, kernels, limits, device, {"FAST_ENGINE": engine})
+            yield Subject(f"fast[{engine}]", target, worker, strict=True)
+    else:
+        yield Subject(target, target, Isolated(target, kernels, limits, device))
+
+
+def _engines() -> list[str]:
+    installed = [engine for engine in _ENGINES if importlib.util.find_spec(engine)]
+    forced = os.environ.get("FAST_ENGINE", "").strip().lower()
+    if forced and forced not in installed:
+        raise UsageError(f"FAST_ENGINE is {forced!r}; the engines installed are {', '.join(installed)}")
+    return [forced] if forced else installed

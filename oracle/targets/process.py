@@ -1,0 +1,186 @@
+"""A child process that cannot outlive us, block us, or mix what it prints with what it replies."""
+
+import contextlib
+import os
+import pickle
+import selectors
+import signal
+import struct
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import IO, Any, cast
+
+import psutil
+
+from oracle.own import ROOT
+
+_TICK = 0.05
+_PRINTED_BYTES = 2000
+_LENGTH = struct.Struct("<Q")
+
+# Only the `oracle` package is taken from ROOT, which must not shadow anything else.
+_BOOTSTRAP = (
+    "import sys, importlib; sys.path.insert(0, sys.argv[1]); import oracle; del sys.path[0]; "
+    "importlib.import_module(sys.argv[2]).main()"
+)
+
+
+class Died(Exception):
+    """The child is gone, or was stopped. `symptom` says how."""
+
+    def __init__(self, symptom: str, detail: str) -> None:
+        super().__init__(detail)
+        self.symptom, self.detail = symptom, detail
+
+
+class Child:
+    """Requests go to its standard input and replies come from its standard output."""
+
+    def __init__(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> None:
+        # The shell leads the child's process group, and kills it once our end of this pipe closes, however we die.
+        self._reaper = subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE, process_group=0)
+        pipe = subprocess.PIPE
+        try:
+            self._process = subprocess.Popen(
+                argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, env={**os.environ, **(env or {})},
+                process_group=self._reaper.pid,
+            )  # fmt: skip
+        except BaseException:
+            self._reaper.communicate()
+            raise
+        self._pipes = cast(list[IO[bytes]], [self._process.stdin, self._process.stdout, self._process.stderr])
+        self._input, self.replies_fd, self._printing = (pipe.fileno() for pipe in self._pipes)
+        os.set_blocking(self._input, False)
+        self._selector = selectors.DefaultSelector()
+        for fd in (self.replies_fd, self._printing):
+            self._selector.register(fd, selectors.EVENT_READ)
+        self._unsent, self.received, self._printed = memoryview(b""), bytearray(), b""
+
+    @classmethod
+    def python(cls, module: str, env: Mapping[str, str] | None = None) -> "Child":
+        """A new interpreter that runs `main` of one of our modules, which talks through a `Channel`."""
+        return cls([sys.executable, "-P", "-u", "-c", _BOOTSTRAP, str(ROOT), module], env)
+
+    def write(self, data: bytes) -> None:
+        """Send what fits now. The rest goes while we wait for the reply."""
+        self._unsent = memoryview(data)
+        self._push()
+        if self._unsent:
+            self._selector.register(self._input, selectors.EVENT_WRITE)
+
+    def wait_for(self, ready: Callable[[], bool], seconds: float, memory: float = float("inf")) -> None:
+        """Serve the pipes until `ready()`. Past `seconds`, or `memory` resident bytes, raise `Died`."""
+        start = looked = time.monotonic()
+        while not ready():
+            self._serve(_TICK)
+            now = time.monotonic()
+            closed = self.replies_fd not in self._selector.get_map()
+            if ready() or (now - looked < _TICK and not closed):
+                continue
+            looked = now
+            if self._process.poll() is not None:
+                self._drain()
+                if not ready():
+                    raise _cause_of_death(self._process.returncode)
+            elif now - start > seconds:
+                raise Died("hang", f"no answer after {seconds:.3g} s")
+            elif self.resident() > memory:
+                raise Died("out of memory", f"stopped at {self.resident() / 2**30:.1f} GiB")
+
+    def send(self, message: object) -> None:
+        self.write(_frame(message))
+
+    def has_message(self) -> bool:
+        data = self.received
+        return len(data) >= _LENGTH.size and len(data) >= _LENGTH.size + _LENGTH.unpack_from(data)[0]
+
+    def receive(self, seconds: float, memory: float = float("inf")) -> Any:
+        self.wait_for(self.has_message, seconds, memory)
+        end = _LENGTH.size + _LENGTH.unpack_from(self.received)[0]
+        message = pickle.loads(self.received[_LENGTH.size : end])
+        del self.received[:end]
+        return message
+
+    def take_printed(self) -> str:
+        """The end of what the child wrote to standard error since the last time."""
+        printed, self._printed = self._printed, b""
+        return printed.decode(errors="replace").strip()
+
+    def resident(self) -> int:
+        with contextlib.suppress(psutil.Error):
+            root = psutil.Process(self._process.pid)
+            return sum(process.memory_info().rss for process in (root, *root.children(recursive=True)))
+        return 0
+
+    def close(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._reaper.pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
+        self._reaper.communicate()
+        self._selector.close()
+        for pipe in self._pipes:
+            pipe.close()
+
+    def _push(self) -> None:
+        try:
+            self._unsent = self._unsent[os.write(self._input, self._unsent) :]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self._unsent = memoryview(b"")
+
+    def _serve(self, seconds: float) -> bool:
+        events = self._selector.select(seconds)
+        for key, _ in events:
+            if key.fd == self._input:
+                self._push()
+                if not self._unsent:
+                    self._selector.unregister(key.fd)
+            elif not (data := os.read(key.fd, 65536)):
+                self._selector.unregister(key.fd)
+            elif key.fd == self.replies_fd:
+                self.received += data
+            else:
+                self._printed = (self._printed + data)[-_PRINTED_BYTES:]
+        return bool(events)
+
+    def _drain(self) -> None:
+        """Read a dead child's last words. Its own children may go on writing, so there is a limit."""
+        for _ in range(64):
+            if not self._serve(0):
+                return
+
+
+class Channel:
+    """The child's end. It takes standard input and output for itself, and leaves a target only standard error."""
+
+    def __init__(self) -> None:
+        self._requests, self._replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+
+    def receive(self) -> Any:
+        header = self._requests.read(_LENGTH.size)
+        if not header:
+            os._exit(0)
+        return pickle.loads(self._requests.read(_LENGTH.unpack(header)[0]))
+
+    def send(self, message: object) -> None:
+        self._replies.write(_frame(message))
+        self._replies.flush()
+
+
+def _frame(message: object) -> bytes:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return _LENGTH.pack(len(data)) + data
+
+
+def _cause_of_death(status: int) -> Died:
+    if status >= 0:
+        return Died("exit", f"the process exited with status {status}")
+    name = {number.value: number.name for number in signal.Signals}.get(-status, f"signal {-status}")
+    hint = ", as when the system runs out of memory" if name == "SIGKILL" else ""
+    return Died(f"crash ({name})", f"the process was killed by {name}{hint}")

@@ -1,0 +1,69 @@
+"""An `exec:COMMAND` target: a program that reads a case a line and writes a reply a line."""
+
+import shlex
+from collections.abc import Sequence
+
+from oracle import records
+from oracle.errors import UsageError
+from oracle.targets.call import Call, Offer, Outcome
+from oracle.targets.process import Child, Died
+from oracle.targets.supervised import Limits, Supervised
+
+
+class Program(Supervised):
+    def __init__(self, command: str, kernels: Sequence[str], limits: Limits) -> None:
+        super().__init__(limits)
+        try:
+            self._argv = shlex.split(command)
+        except ValueError as error:
+            raise UsageError(f"exec:{command} cannot be split into words: {error}") from None
+        if not self._argv:
+            raise UsageError("exec: needs a command, as in exec:./my-kernel")
+        self.offer = Offer(tuple(kernels), dense=True, tentative=True)
+        self.start()
+
+    def _launch(self) -> Child:
+        try:
+            return Child(self._argv)
+        except OSError as error:
+            raise UsageError(f"{self._argv[0]} cannot be run: {error.strerror}") from None
+
+    def _exchange(self, child: Child, call: Call, seconds: float, memory: float) -> Outcome:
+        if call.positions is not None:
+            return Outcome(unsupported=True)
+        child.write(records.request_line(call))
+        try:
+            line = b""
+            while not line.strip():
+                line = _next_line(child, seconds, memory)
+        except Died as death:
+            if child.received:
+                unfinished = f", and its reply stops short of a newline: {bytes(child.received[:80])!r}"
+                raise Died(death.symptom, death.detail + unfinished) from None
+            hint = " Does it flush its output after each reply?" if death.symptom == "hang" else ""
+            raise Died(death.symptom, f"{death.detail}, with no reply to this case.{hint}") from None
+        try:
+            outcome = records.read_reply(line)
+        except ValueError as error:
+            # The program is replaced, since its next line may belong to this request too.
+            raise Died("bad reply", f"{error}; the reply was {line[:120]!r}") from None
+        if child.received.strip():
+            raise Died("bad reply", f"a second line follows the reply: {bytes(child.received[:80])!r}")
+        return outcome
+
+
+def _next_line(child: Child, seconds: float, memory: float) -> bytes:
+    searched = 0
+
+    def complete() -> bool:
+        nonlocal searched
+        if child.received.find(b"\n", searched) >= 0:
+            return True
+        searched = len(child.received)
+        if searched > records.MAX_LINE_BYTES:
+            raise Died("bad reply", f"the reply is longer than {records.MAX_LINE_BYTES} bytes")
+        return False
+
+    child.wait_for(complete, seconds, memory)
+    line, _, child.received = child.received.partition(b"\n")
+    return bytes(line)

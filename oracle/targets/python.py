@@ -1,0 +1,187 @@
+"""A target made of Python functions, called in this process."""
+
+import difflib
+import math
+import traceback
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from oracle.declaration import Declaration
+from oracle.errors import Unsupported, UsageError
+from oracle.targets.call import Call, Offer, Outcome, sampled
+from oracle.tensor import POISON, Array, Tensor, bits
+
+
+def near_misses(names: Collection[str], kernels: Collection[str]) -> Iterator[str]:
+    """Notes on functions that were probably meant to be one of the missing `kernels`."""
+    for name in names:
+        plain = name.lower().replace("_", "")
+        for kernel in kernels:
+            wanted = kernel.replace("_", "")
+            within = len(plain) >= 8 and (plain in wanted or wanted in plain)
+            if within or difflib.SequenceMatcher(None, plain, wanted).ratio() >= 0.85:
+                yield f"{name} is not checked; did you mean {kernel}?"
+                break
+
+
+class PythonTarget:
+    def __init__(self, functions: object, kernels: Sequence[str]) -> None:
+        self.functions = functions
+        self.declaration = getattr(functions, "DECLARATION", Declaration())
+        if not isinstance(self.declaration, Declaration):
+            raise UsageError(f"DECLARATION is {self.declaration!r}; it must be an oracle.Declaration")
+        present = tuple(name for name in kernels if callable(getattr(functions, name, None)))
+        others = [name for name in dir(functions) if not name.startswith("_") and name not in kernels]
+        notes = near_misses(
+            [name for name in others if callable(getattr(functions, name, None))],
+            [name for name in kernels if name not in present],
+        )
+        declared = self.declaration
+        try:
+            self._dtypes = {
+                name: set(map(np.dtype, dtypes)) for name, dtypes in _per_kernel("dtypes", declared.dtypes, kernels)
+            }
+            self._ranks = {name: set(map(int, ranks)) for name, ranks in _per_kernel("ranks", declared.ranks, kernels)}
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"DECLARATION: {error}") from None
+        self.offer = Offer(present, tuple(notes), declared.dense, declared.max_shapes, declared.version)
+
+    def forget(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+    def run(self, call: Call, *, hurry: bool = False) -> Outcome:
+        if not self._declares(call):
+            return Outcome(unsupported=True)
+        args, bases = call.place()
+        earlier = self._decoy_call(call, args) if call.repeat else None
+        watched = call.positions is None
+        before = _state(args, bases) if watched else {}
+        outcome, result = self._invoke(call, args)
+        after = _state(args, bases) if watched else {}
+        if changed := [list(call.params)[index] for index in before if before[index] != after[index]]:
+            return Outcome(symptom="input changed", detail=f"the call changed {changed[0]}, or the memory around it")
+        if result is None:
+            return outcome
+        outcome = Outcome((sampled(result, call.positions),), result.shape)
+        shared = [name for name, base in bases.items() if np.may_share_memory(result, base)]
+        if shared and not call.may_be_view:
+            return outcome._replace(symptom="result aliases input", detail=f"the result is a view of {shared[0]}")
+        if earlier and not shared and earlier[0].tobytes() != earlier[1]:
+            return outcome._replace(symptom="earlier result changed", detail="a second call overwrote the first result")
+        return outcome
+
+    def _declares(self, call: Call) -> bool:
+        dtypes, ranks = self._dtypes.get(call.kernel), self._ranks.get(call.kernel)
+        if dtypes is not None and call.inputs[0].dtype not in dtypes:
+            return False
+        return ranks is None or max(value.ndim for value in call.inputs if isinstance(value, Tensor)) in ranks
+
+    def _decoy_call(self, call: Call, args: list[Any]) -> tuple[Array, bytes] | None:
+        """Call with other data in the same buffers, and keep that result with a snapshot of it."""
+        views = [(view, value) for view, value in zip(args, call.inputs, strict=True) if isinstance(view, np.ndarray)]
+        for view, _ in views:
+            bits(view)[...] = bits(view) ^ 1
+        _, result = self._invoke(call, [list(arg) if isinstance(arg, list) else arg for arg in args])
+        kept = None if result is None else (result, result.tobytes())
+        for view, tensor in views:
+            if view.flags.writeable and view.shape == tensor.shape:
+                tensor.write(view)
+        return None if result is None or any(np.may_share_memory(result, view) for view, _ in views) else kept
+
+    def _invoke(self, call: Call, args: list[Any]) -> tuple[Outcome, Array | None]:
+        convert = self.declaration.convert
+        try:
+            if convert:
+                args = [convert(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
+            converted = self._converted(call, args)
+        except Unsupported:
+            return Outcome(unsupported=True), None
+        except Exception as error:
+            return Outcome(symptom="conversion failed", detail=f"DECLARATION.convert: {_explain(error)}"), None
+        _poison_free_memory(call)
+        try:
+            returned = getattr(self.functions, call.kernel)(*args)
+        except Unsupported:
+            return Outcome(unsupported=True), None
+        except Exception as error:
+            return Outcome(error=type(error).__name__, detail=_explain(error)), None
+        except SystemExit as error:
+            return Outcome(symptom="exit", detail=f"the target called exit({error.code!r})"), None
+        try:
+            result = self._read(returned)
+            changed = [name for name, data in self._converted(call, args).items() if data != converted[name]]
+        except Exception as error:
+            return Outcome(symptom="unreadable result", detail=_explain(error)), None
+        if changed:
+            return Outcome(symptom="input changed", detail=f"the call changed {changed[0]}"), None
+        return Outcome(), result
+
+    def _converted(self, call: Call, args: list[Any]) -> dict[str, bytes]:
+        """The data of the converted tensors. Those may be copies, so that a write leaves no trace in our buffers."""
+        if not self.declaration.convert or call.positions is not None:
+            return {}
+        return {
+            name: self._read(arg).tobytes()
+            for (name, param), arg in zip(call.params.items(), args, strict=True)
+            if param == "tensor" and hasattr(arg, "__dlpack__")
+        }
+
+    def _read(self, returned: Any) -> Array:
+        if self.declaration.read:
+            returned = self.declaration.read(returned)
+        if hasattr(returned, "__dlpack__") and not isinstance(returned, np.ndarray):
+            try:
+                returned = np.from_dlpack(returned, device=None if _on_cpu(returned) else "cpu")
+            except (BufferError, RuntimeError, TypeError):
+                # DLPack refuses read-only, reversed and some bool tensors, which __array__ may still offer.
+                if not hasattr(returned, "__array__"):
+                    raise
+        array = np.asarray(returned)
+        if array.dtype.kind not in "biufc":
+            raise TypeError(f"the target returned {type(returned).__name__} {returned!r:.80}, which is no tensor")
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _on_cpu(tensor: Any) -> bool:
+    return not hasattr(tensor, "__dlpack_device__") or int(tensor.__dlpack_device__()[0]) == 1
+
+
+def _per_kernel(field: str, declared: Any, kernels: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    if declared is None:
+        return
+    for name, values in (declared if isinstance(declared, Mapping) else dict.fromkeys(kernels, declared)).items():
+        if name not in kernels:
+            raise ValueError(f"{field} names {name!r}, which is no kernel")
+        if isinstance(values, str):
+            raise ValueError(f"{field} is {values!r}; it must be a list")
+        yield name, values
+
+
+def _state(args: list[Any], bases: dict[str, Array]) -> dict[int, object]:
+    """By position, all that a call must leave as it is."""
+    buffers = iter(bases.values())
+    return {
+        index: (arg.shape, arg.strides, arg.dtype, next(buffers).tobytes()) if isinstance(arg, np.ndarray) else arg[:]
+        for index, arg in enumerate(args)
+        if isinstance(arg, np.ndarray | list)
+    }
+
+
+def _poison_free_memory(call: Call) -> None:
+    """Free some blocks of the result's size, so that `np.empty` finds poison and not an earlier answer."""
+    size = math.prod(call.out_shape) * call.out_dtype.itemsize
+    if size < 2**25:
+        blocks = [np.full(size, POISON, np.uint8) for _ in range(3 if size < 2**16 else 1)]
+        del blocks
+
+
+def _explain(error: BaseException) -> str:
+    """The exception, and the innermost Python line that it came from."""
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    where = "" if frame.f_code.co_filename == __file__ else f" ({frame.f_code.co_filename}:{line})"
+    return f"{type(error).__name__}: {str(error).strip()[:400]}{where}"

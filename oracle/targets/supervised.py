@@ -1,0 +1,92 @@
+"""A target in another process: started when needed, timed, and replaced when it dies."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from oracle.targets.call import Call, Offer, Outcome
+from oracle.targets.process import Child, Died
+from oracle.tensor import Tensor
+
+COMPILE_SECONDS = 30.0
+"""Extra time for a process's first call of each kernel and dtype."""
+_SECONDS_PER_ELEMENT = 10e-6
+_BYTES_PER_ELEMENT = 256
+_HURRIED_SECONDS = 0.5
+_CHEAP_RESTART_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout: float = 10.0
+    memory: float = 4.0
+    """GiB that a process may grow by after it has loaded."""
+
+
+class Supervised(ABC):
+    offer: Offer
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._child: Child | None = None
+        self._warm: set[object] = set()
+        self._has_hung = False
+        self._start_seconds = self._slowest_first = self._slowest = self._baseline = 0.0
+
+    @abstractmethod
+    def _launch(self) -> Child:
+        """A child that is ready for calls."""
+
+    @abstractmethod
+    def _exchange(self, child: Child, call: Call, seconds: float, memory: float) -> Outcome: ...
+
+    def start(self) -> Child:
+        if self._child is None:
+            began = time.monotonic()
+            self._child = self._launch()
+            self._start_seconds, self._baseline = time.monotonic() - began, self._child.resident()
+            self._warm.clear()
+        return self._child
+
+    def run(self, call: Call, *, hurry: bool = False) -> Outcome:
+        child, began = self.start(), time.monotonic()
+        signature = call.kernel, call.inputs[0].dtype
+        first = signature not in self._warm
+        elements = max(math.prod(call.out_shape), *(value.size for value in call.inputs if isinstance(value, Tensor)))
+        memory = self._baseline + self._limits.memory * 2**30 + elements * _BYTES_PER_ELEMENT
+        try:
+            outcome = self._exchange(child, call, self._patience(first, hurry, elements), memory)
+        except Died as death:
+            self._has_hung |= death.symptom == "hang"
+            printed = child.take_printed()
+            self.close()
+            lost = time.monotonic() - began + self._start_seconds
+            return Outcome(symptom=death.symptom, detail=death.detail, printed=printed, lost=lost)
+        seconds = time.monotonic() - began
+        if first:
+            self._slowest_first = max(self._slowest_first, seconds)
+        elif elements < 10_000:
+            self._slowest = max(self._slowest, seconds)
+        if outcome.outputs:
+            self._warm.add(signature)
+        printed = child.take_printed()
+        return outcome._replace(printed=printed) if printed else outcome
+
+    def _patience(self, first: bool, hurry: bool, elements: int) -> float:
+        seconds = self._limits.timeout
+        if hurry:
+            seconds = min(seconds, _HURRIED_SECONDS + 3 * self._slowest)
+        if first:
+            # Once a target has hung, only the compile times that it has shown are waited for.
+            seconds += 3 * self._slowest_first + (0 if self._has_hung else COMPILE_SECONDS)
+        return seconds + min(elements * _SECONDS_PER_ELEMENT, 600)
+
+    def forget(self) -> None:
+        if self._start_seconds + self._slowest_first < _CHEAP_RESTART_SECONDS:
+            self.close()
+
+    def close(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            child.close()

@@ -1,0 +1,123 @@
+"""A tensor argument: its values, and where they lie in memory when a target gets them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+DType = np.dtype[Any]
+Shape = tuple[int, ...]
+
+ALIGNMENT = 64
+FILLER = 0x5A
+"""The byte in the gaps and margins of an input's buffer."""
+POISON = 0xA5
+"""The byte in memory that a target may get for its output."""
+
+DTYPE_NAMES: dict[DType, str] = {
+    np.dtype(name): name
+    for name in (
+        *("bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64"),
+        *("float16", "float32", "float64"),
+    )
+}
+
+
+def bits(array: Array) -> Array:
+    """The same memory as unsigned integers, which compare exactly."""
+    return array.view(f"u{array.itemsize}")
+
+
+def dense_strides(shape: Shape) -> Shape:
+    return tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+class Layout(NamedTuple):
+    """Both count elements. The lowest address in use is `offset` past a 64-byte boundary; no strides means C order."""
+
+    strides: Shape | None = None
+    offset: int = 0
+
+    def extent(self, shape: Shape) -> tuple[int, int]:
+        """Where element 0 lies in the buffer, and where the last element in use ends."""
+        if self.strides is None or 0 in shape:
+            return self.offset, self.offset + math.prod(shape)
+        reaches = [stride * (size - 1) for stride, size in zip(self.strides, shape, strict=True)]
+        return self.offset - sum(r for r in reaches if r < 0), self.offset + sum(map(abs, reaches)) + 1
+
+
+DENSE = Layout()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Tensor:
+    """`data` is flat and in C order. If it is shorter than the shape asks, it is a tile that repeats."""
+
+    data: Array
+    shape: Shape
+    layout: Layout = DENSE
+
+    @classmethod
+    def of(cls, values: npt.ArrayLike, layout: Layout = DENSE) -> "Tensor":
+        array = np.asarray(values)
+        data = array.astype(array.dtype.newbyteorder("="), order="C").reshape(-1)
+        return cls(data, array.shape, layout)
+
+    @property
+    def dtype(self) -> DType:
+        return self.data.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def tiled(self) -> bool:
+        return len(self.data) < self.size
+
+    @property
+    def values(self) -> Array:
+        """The whole tensor in C order. It may share memory with `data`, and must not be written to."""
+        if not self.tiled:
+            return self.data.reshape(self.shape)
+        values = np.empty(self.shape, self.dtype)
+        self.write(values)
+        return values
+
+    def sliced(self, axis: int, start: int, stop: int) -> "Tensor":
+        """Part of an axis, with the same strides. While it is longer than its tile, a tiled tensor keeps the tile."""
+        shape = (*self.shape[:axis], stop - start, *self.shape[axis + 1 :])
+        if self.tiled and (math.prod(shape) > 4 * len(self.data) or self.size > 2**24):
+            return Tensor(self.data[: math.prod(shape)], shape, self.layout)
+        return Tensor.of(self.values[(slice(None),) * axis + (slice(start, stop),)], self.layout)
+
+    def write(self, view: Array) -> None:
+        """Copy the values into `view`, without a temporary if it is dense."""
+        if not (self.tiled and view.flags.c_contiguous):
+            view[...] = self.values
+            return
+        flat, period = view.reshape(-1), len(self.data)
+        whole = len(flat) - len(flat) % period
+        flat[:whole].reshape(-1, period)[...] = self.data
+        flat[whole:] = self.data[: len(flat) - whole]
+
+    def place(self) -> tuple[Array, Array]:
+        """A private, writeable array with this layout, and the whole buffer under it."""
+        strides, itemsize = self.layout.strides, self.data.itemsize
+        start, end = self.layout.extent(self.shape)
+        size = end * itemsize + ALIGNMENT
+        raw = np.full(size + ALIGNMENT, 1 if self.dtype.kind == "b" else FILLER, np.uint8)
+        lead = -raw.ctypes.data % ALIGNMENT
+        base = np.frombuffer(raw.data[lead : lead + size], self.dtype)
+        view: Array = np.ndarray(
+            self.shape, self.dtype, base, start * itemsize, strides and tuple(s * itemsize for s in strides)
+        )
+        self.write(view)
+        return view, base
