@@ -42,6 +42,8 @@ class Case:
     def __init__(self, spec: Spec, inputs: Args, *, repeat: bool = False, recorded: Answer | None = None) -> None:
         self.spec, self.inputs, self.repeat, self.recorded = spec, inputs, repeat, recorded
         self.tensors = [value for value in inputs if isinstance(value, Tensor)]
+        self.origin: tuple[str, int] | None = None
+        """The file and line that it was read from."""
         self._facts: Facts | None = None
 
     @property
@@ -104,6 +106,7 @@ class Case:
             for value in self.inputs
         )
         case = Case(self.spec, inputs, repeat=self.repeat, recorded=self.recorded)
+        case.origin = self.origin
         case._facts = replace(self.facts, tags=self.tags - (tagging.LAYOUT_TAGS - {"misaligned"}))
         return case
 

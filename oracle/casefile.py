@@ -51,7 +51,9 @@ def read_cases(path: Path, kernels: Mapping[str, Spec]) -> Iterator[Case]:
                     if len(line) > records.MAX_LINE_BYTES:
                         raise ValueError(f"the line is longer than {records.MAX_LINE_BYTES} bytes")
                     if line := line.removeprefix(codecs.BOM_UTF8).strip():
-                        yield parse_case(line, kernels)
+                        case = parse_case(line, kernels)
+                        case.origin = str(path), number
+                        yield case
                 except (ValueError, msgspec.DecodeError, RecursionError) as error:
                     raise UsageError(f"{path}:{number}: {error}") from None
     except OSError as error:
@@ -75,7 +77,7 @@ def parse_case(line: bytes, kernels: Mapping[str, Spec]) -> Case:
     limit = records.MAX_ELEMENTS if shape and spec.elements and len(shape) in (spec.ranks or [len(shape)]) else None
     if max(sizes) > (limit or _MAX_UNRULED_ELEMENTS):
         raise ValueError(f"the case has {max(sizes)} elements, past the limit of {limit or _MAX_UNRULED_ELEMENTS}")
-    return Case(spec, inputs, repeat=record.repeat, recorded=record.expect and _answer(record.expect))
+    return Case(spec, inputs, repeat=record.repeat, recorded=_answer(record.expect) if record.expect else None)
 
 
 def _inputs(spec: Spec, record: CaseRecord) -> tuple[Any, ...]:

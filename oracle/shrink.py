@@ -164,7 +164,12 @@ def _nearer(number: Any) -> list[Any]:
         return [type(number)(other) for other in small[: small.index(number)]]
     if isinstance(number, int):
         sign, power = (1 if number > 0 else -1), 1 << abs(number).bit_length() - 1
-        near = [sign * power, sign * (abs(number) // 2), *([number - sign] if abs(number) < 300 else [])]
+        near = [
+            abs(number) % 2**7,
+            sign * power,
+            sign * (abs(number) // 2),
+            *([number - sign] if abs(number) < 300 else []),
+        ]
         return small + [other for other in near if other != number]
     rounded = [float(f"{number:.{digits}g}") for digits in (1, 2, 4)] if math.isfinite(number) else []
     return [float(other) for other in small] + rounded[: rounded.index(number) if number in rounded else None]

@@ -60,10 +60,10 @@ class PythonTarget:
         args, bases = call.place()
         earlier = self._decoy_call(call, args) if call.repeat else None
         watched = call.positions is None
-        before = _state(args, bases) if watched else {}
+        before = _state(call, args, bases) if watched else {}
         outcome, result = self._invoke(call, args)
-        after = _state(args, bases) if watched else {}
-        if changed := [list(call.params)[index] for index in before if before[index] != after[index]]:
+        after = _state(call, args, bases) if watched else {}
+        if changed := [name for name in before if before[name] != after[name]]:
             return Outcome(symptom="input changed", detail=f"the call changed {changed[0]}, or the memory around it")
         if result is None:
             return outcome
@@ -162,13 +162,12 @@ def _per_kernel(field: str, declared: Any, kernels: Sequence[str]) -> Iterator[t
         yield name, values
 
 
-def _state(args: list[Any], bases: dict[str, Array]) -> dict[int, object]:
-    """By position, all that a call must leave as it is."""
-    buffers = iter(bases.values())
+def _state(call: Call, args: list[Any], bases: dict[str, Array]) -> dict[str, object]:
+    """By argument, all that a call must leave as it is."""
     return {
-        index: (arg.shape, arg.strides, arg.dtype, next(buffers).tobytes()) if isinstance(arg, np.ndarray) else arg[:]
-        for index, arg in enumerate(args)
-        if isinstance(arg, np.ndarray | list)
+        name: (arg.shape, arg.strides, arg.dtype, bases[name].tobytes()) if name in bases else arg[:]
+        for name, arg in zip(call.params, args, strict=True)
+        if name in bases or isinstance(arg, list)
     }
 
 

@@ -1,0 +1,1 @@
+"""A run's results, and the forms that they are written in."""

@@ -1,0 +1,147 @@
+"""A run's results as plain data. `--json` writes these very fields."""
+
+import msgspec
+
+
+class Cell(msgspec.Struct):
+    """The cases of one kernel and class."""
+
+    passed: int = 0
+    failed: int = 0
+    known: int = 0
+    """Failed, as a known failure says they do."""
+    unsupported: int = 0
+    skipped: int = 0
+    """Left out by `only` or `skip`."""
+    not_run: int = 0
+    """Left out because cases like them kept killing the target, or to save it compilations."""
+
+    @property
+    def compared(self) -> int:
+        return self.passed + self.failed + self.known
+
+
+class Mismatch(msgspec.Struct):
+    index: list[int]
+    expected: str
+    expected_bits: str
+    got: str
+    got_bits: str
+
+
+class Failure(msgspec.Struct, kw_only=True):
+    """One distinct fault, shown by its minimal case."""
+
+    target: str
+    kernel: str
+    kind: str
+    """The class of the minimal case."""
+    symptom: str
+    detail: str
+    cause: str | None
+    tags: list[str]
+    counts: dict[str, int]
+    """By class, the failing cases that are put down to this fault."""
+    compared: int
+    common: list[str]
+    """What those cases have in common, and the others do not all have."""
+    call: str
+    mismatches: list[Mismatch]
+    map: list[str]
+    printed: str
+    notes: list[str]
+    case: str
+    """The minimal case, as a line of a case file."""
+    file: str | None = None
+    again: str | None = None
+
+    def __str__(self) -> str:
+        from oracle.report.text import failure_text
+
+        return failure_text(self)
+
+
+class KnownTally(msgspec.Struct):
+    tags: list[str]
+    reason: str
+    passed: int = 0
+    failed: int = 0
+
+    @property
+    def fixed(self) -> bool:
+        return self.passed > 0 and not self.failed
+
+
+class KernelResult(msgspec.Struct, kw_only=True):
+    target: str
+    kernel: str
+    cells: dict[str, Cell]
+    tags: dict[str, int]
+    allowed: dict[str, int]
+    """By allowance, the elements that passed through it."""
+    known: list[KnownTally]
+    failures: list[Failure]
+    first_failure: int | None = None
+    """How many cases it took to meet one."""
+
+    def total(self, count: str) -> int:
+        return sum(getattr(cell, count) for cell in self.cells.values())
+
+
+class TargetInfo(msgspec.Struct):
+    name: str
+    version: str
+    notes: list[str]
+    tentative: bool
+    """It cannot list its kernels, so one that it never answers is taken as absent."""
+
+
+class Report(msgspec.Struct, kw_only=True):
+    """What `oracle.check` returns. `ok`, `failures` and `str(report)` are all that most callers need."""
+
+    command: str
+    seed: int | None
+    targets: list[TargetInfo]
+    named: list[str] = []
+    """The kernels that were asked for by name."""
+    results: list[KernelResult] = []
+    notes: list[str] = []
+    interrupted: bool = False
+    seconds: float = 0.0
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [failure for result in self.results for failure in result.failures]
+
+    @property
+    def unchecked(self) -> list[KernelResult]:
+        """The kernels that had to be compared on some case, and were not."""
+        tentative = {target.name for target in self.targets if target.tentative}
+        return [
+            result
+            for result in self.results
+            if not result.total("compared")
+            and (result.kernel in self.named or (result.total("unsupported") and result.target not in tentative))
+        ]
+
+    @property
+    def status(self) -> int:
+        """0 passed, 1 faults found, 2 something that had to be compared was not."""
+        if self.failures:
+            return 1
+        compared = {result.target for result in self.results if result.total("compared")}
+        return 2 if self.interrupted or self.unchecked or len(compared) < len(self.targets) else 0
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        from oracle.report.text import report_text
+
+        return report_text(self)
+
+    __repr__ = __str__

@@ -1,0 +1,102 @@
+"""The sentences and cells that the text and HTML reports share."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from oracle.kernel import CLASSES
+from oracle.report.model import Cell, Failure, KernelResult, Report
+
+
+def classes(report: Report) -> list[str]:
+    """The columns: the classes in which some case came up."""
+    used = {kind for result in report.results for kind, cell in result.cells.items() if cell != Cell()}
+    return [kind for kind in CLASSES if kind in used or kind == "ordinary"]
+
+
+def by_kernel(report: Report) -> dict[str, dict[str, KernelResult]]:
+    rows: dict[str, dict[str, KernelResult]] = {}
+    for result in report.results:
+        rows.setdefault(result.kernel, {})[result.target] = result
+    return rows
+
+
+def cell_text(cell: Cell | None) -> str:
+    if cell is None or cell == Cell():
+        return "-"
+    if cell.failed:
+        return f"FAIL {cell.failed}/{cell.compared}"
+    if cell.known:
+        return f"known {cell.known}/{cell.compared}"
+    if cell.passed:
+        return f"ok {cell.passed}"
+    return "unsupported" if cell.unsupported else "not run" if cell.not_run else "skipped"
+
+
+def headline(failure: Failure) -> str:
+    common = f", all {', '.join(failure.common)}" if failure.common else ""
+    share = f"{sum(failure.counts.values())} of {plural(failure.compared, 'case')}{common}"
+    return f"{failure.kernel}  {failure.symptom}  {failure.kind}  ({share})"
+
+
+def failure_body(failure: Failure) -> Iterator[str]:
+    yield failure.call
+    for at in failure.mismatches:
+        yield f"at {at.index}: expected {at.expected} ({at.expected_bits}), got {at.got} ({at.got_bits})"
+    if not failure.mismatches:
+        yield from failure.detail.splitlines()
+    if failure.map:
+        yield f"where (x) in {failure.map[0]}:"
+        yield from (f"  {row}" for row in failure.map[1:])
+    if failure.cause:
+        yield f"likely cause: {failure.cause}"
+    yield from (f"note: {note}" for note in failure.notes)
+    if failure.printed:
+        yield "it printed:"
+        yield from (f"  {line[:200]}" for line in failure.printed.splitlines()[-8:])
+    if failure.again:
+        yield f"again: {failure.again}"
+
+
+def remarks(report: Report, target: str) -> Iterator[str]:
+    """All that was counted beside passes and failures."""
+    results = [result for result in report.results if result.target == target]
+    for count, text in (
+        ("unsupported", "Unsupported"),
+        ("skipped", "Left out by only and skip"),
+        ("not_run", "Not run, to save restarts or compilations"),
+    ):
+        if parts := [f"{result.kernel} {result.total(count)}" for result in results if result.total(count)]:
+            yield f"{text}: {plural(sum(result.total(count) for result in results), 'case')} ({', '.join(parts)})."
+    if allowed := sum((Counter(result.allowed) for result in results), Counter[str]()):
+        yield f"Differences allowed: {', '.join(f'{name} {count}' for name, count in sorted(allowed.items()))}."
+    for result in results:
+        for known in result.known:
+            name = f"{result.kernel} [{', '.join(known.tags)}]"
+            if known.fixed:
+                yield f"NOW PASSES: known failure {name}, on all {known.passed} cases; remove it: {known.reason}"
+            else:
+                yield f"Known failure {name}, {known.failed} of {known.failed + known.passed} cases: {known.reason}"
+    for result in report.unchecked:
+        if result.target == target:
+            yield f"NOT CHECKED: nothing of {result.kernel} was compared."
+
+
+def tag_counts(report: Report, target: str) -> str:
+    counts = sum((Counter(result.tags) for result in report.results if result.target == target), Counter[str]())
+    return ", ".join(f"{tag} {count}" for tag, count in sorted(counts.items()))
+
+
+def conclusion(report: Report) -> str:
+    compared = plural(sum(result.total("compared") for result in report.results), "comparison")
+    word = ("PASSED:", f"FAILED: {plural(len(report.failures), 'distinct fault')} in", "NOT PASSED:")[report.status]
+    seed = "" if report.seed is None else f", seed {report.seed}"
+    return f"{word} {compared}, {report.seconds:.1f} s{seed}{', interrupted' * report.interrupted}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that what a target printed cannot steer a terminal or break XML."""
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,1 @@
+"""Running cases on targets, and telling their faults apart."""

@@ -1,0 +1,126 @@
+"""What a run is asked to do, checked and merged with the project's configuration."""
+
+import math
+import os
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from oracle import config, tags
+from oracle.allowances import Allowances
+from oracle.case import Case
+from oracle.config import KnownFailure
+from oracle.errors import UsageError, unknown
+from oracle.kernel import Kernel, Spec
+from oracle.kernels import registry
+from oracle.targets.supervised import Limits
+
+StrPath = str | os.PathLike[str]
+Names = str | Iterable[str]
+Kernels = str | Kernel | Iterable[str | Kernel] | None
+
+
+@dataclass(frozen=True)
+class Options:
+    specs: dict[str, Spec]
+    """Every kernel that is known, asked for or not."""
+    named: tuple[str, ...]
+    only: tuple[frozenset[str], ...]
+    skip: tuple[frozenset[str], ...]
+    allow: tuple[str, ...]
+    known: tuple[KnownFailure, ...]
+    limits: Limits
+    device: str
+    define: tuple[str, ...]
+    save: Path | None
+
+    @classmethod
+    def of(
+        cls,
+        kernels: Kernels = None,
+        *,
+        only: Names = (),
+        skip: Names = (),
+        allow: Names = (),
+        timeout: float = Limits.timeout,
+        memory: float = Limits.memory,
+        device: str = "cpu",
+        define: Iterable[StrPath] = (),
+        save: StrPath | None = None,
+    ) -> "Options":
+        project = config.load()
+        asked = [kernels] if isinstance(kernels, str | Kernel) else list(kernels or ())
+        if kernels is not None and not asked:
+            raise UsageError("the list of kernels is empty")
+        define = tuple(map(os.fspath, define))
+        specs = registry(map(Path, (*project.define, *define)), asked)
+        named = dict.fromkeys(_kernel(kernel, specs) for kernel in asked)
+        vocabulary = frozenset().union(*map(tags.vocabulary, specs.values()))
+        allow = tuple(dict.fromkeys((*project.allow, *_listed(allow))))
+        Allowances.parse(allow)
+        for name, value in (("timeout", timeout), ("memory", memory)):
+            if not 0 < value < math.inf:
+                raise UsageError(f"{name} is {value}; it must be a positive number")
+        return cls(
+            specs,
+            tuple(named),
+            tuple(_tags(name.split("+"), vocabulary) for name in _listed(only)),
+            tuple(_tags(name.split("+"), vocabulary) for name in (*project.skip, *_listed(skip))),
+            allow,
+            tuple(_known(entry, specs) for entry in project.known_failures),
+            Limits(timeout, memory),
+            device,
+            define,
+            None if save is None else Path(save),
+        )
+
+    def selects(self, case: Case) -> bool:
+        if not (self.only or self.skip):
+            return True
+        labels = case.tags | {case.kind}
+        wanted = not self.only or any(choice <= labels for choice in self.only)
+        return wanted and not any(choice <= labels for choice in self.skip)
+
+    def asks_for_limit(self, spec: Spec) -> bool:
+        names = {"limit", *tags.LIMIT_TAGS, *(tag for tag, kind in spec.tags.items() if kind == "limit")}
+        return any(choice & names for choice in self.only)
+
+
+def choose_seed(seed: int | None) -> int:
+    if seed is None:
+        return secrets.randbelow(2**32)
+    if seed < 0:
+        raise UsageError(f"the seed is {seed}; it must not be negative")
+    return seed
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _kernel(kernel: str | Kernel, specs: dict[str, Spec]) -> str:
+    if isinstance(kernel, Kernel):
+        return kernel.name
+    for name in (kernel, str(kernel).lower()):
+        if name in specs:
+            return name
+    raise unknown("kernel", kernel, specs)
+
+
+def _tags(names: Iterable[str], vocabulary: frozenset[str]) -> frozenset[str]:
+    chosen = frozenset(name.strip().lower() for name in names)
+    for name in sorted(chosen - vocabulary):
+        raise unknown("class or tag", name, vocabulary)
+    return chosen
+
+
+def _known(entry: KnownFailure, specs: dict[str, Spec]) -> KnownFailure:
+    try:
+        kernel = _kernel(entry.kernel, specs)
+        chosen = _tags(entry.tags, tags.vocabulary(specs[kernel]))
+    except UsageError as error:
+        raise UsageError(f"pyproject.toml: a known failure of {entry.kernel} has an {error}") from None
+    return msgspec.structs.replace(entry, kernel=kernel, tags=tuple(sorted(chosen)))

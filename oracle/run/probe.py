@@ -1,0 +1,66 @@
+"""One case on one target, and the verdict."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from oracle.allowances import Allowances
+from oracle.case import Case
+from oracle.causes import causes
+from oracle.config import KnownFailure
+from oracle.judge import Verdict, judge
+from oracle.kernel import Spec
+from oracle.run.options import Options
+from oracle.targets.call import Outcome
+from oracle.targets.opening import Subject
+
+SHARED = "the same fault in both targets"
+
+
+class Sighting(NamedTuple):
+    case: Case
+    outcome: Outcome
+    verdict: Verdict
+
+
+class Probe:
+    """With a `rival`, a fault that it shares bit for bit is no difference, and passes."""
+
+    def __init__(self, subject: Subject, spec: Spec, options: Options, rival: Subject | None = None) -> None:
+        self.subject, self.spec, self.options, self.rival = subject, spec, options, rival
+        self.allowances = replace(Allowances.parse(options.allow), fused=not subject.strict)
+        self._takes_limit = subject.strict or options.asks_for_limit(spec)
+        self.known: Sequence[KnownFailure] = [
+            entry
+            for entry in options.known
+            if entry.kernel == spec.name and entry.target in (None, subject.name, subject.spelling)
+        ]
+
+    def adapt(self, case: Case) -> Case:
+        return case.dense() if self.subject.target.offer.dense else case
+
+    def applies(self, case: Case) -> bool:
+        return self._takes_limit or case.kind != "limit"
+
+    def known_as(self, case: Case) -> list[KnownFailure]:
+        return [entry for entry in self.known if all(tag == case.kind or tag in case.tags for tag in entry.tags)]
+
+    def look(self, case: Case, *, hurry: bool = False) -> Sighting:
+        outcome = self.subject.target.run(case.call(), hurry=hurry)
+        if outcome.unsupported:
+            return Sighting(case, outcome, Verdict())
+        verdict = judge(case, outcome, self.allowances, self.subject.strict)
+        if verdict.symptom and self.rival and _alike(outcome, self.rival.target.run(case.call(), hurry=hurry)):
+            verdict = Verdict(allowed={SHARED: 1})
+        return Sighting(case, outcome, verdict)
+
+    def causes(self, sighting: Sighting, among: Sequence[str] | None = None) -> list[str]:
+        return causes(*sighting, self.allowances, among)
+
+
+def _alike(*outcomes: Outcome) -> bool:
+    first, second = (
+        (o.unsupported, bool(o.error), o.symptom, o.shape, [(out.dtype, out.tobytes()) for out in o.outputs])
+        for o in outcomes
+    )
+    return first == second

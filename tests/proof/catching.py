@@ -1,0 +1,48 @@
+"""The default check, run on the zoo. A kernel's specimens share its cases, and each stops at its first failure."""
+
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+from oracle.run.options import Options
+from oracle.run.session import Effort, generated, started
+from oracle.run.trial import Trial
+from tests.wrong import UNUSUAL, WRONG
+
+ROOT = Path(__file__).parents[2]
+
+
+def as_file(specimen, folder):
+    """A TARGET file with this one function."""
+    path = Path(folder, f"{specimen.name}.py")
+    path.write_text(
+        f"import sys\nsys.path.append({str(ROOT)!r})\nfrom tests.wrong import UNUSUAL, WRONG\n"
+        f"{specimen.kernel} = (WRONG + UNUSUAL)[{(WRONG + UNUSUAL).index(specimen)}].function\n"
+    )
+    return str(path)
+
+
+def as_target(specimen, folder):
+    """One that hunts for the answer in its process gets a worker. The rest are quicker without."""
+    if specimen.kind == "stolen-answer":
+        return as_file(specimen, folder)
+    return SimpleNamespace(**{specimen.kernel: specimen.function})
+
+
+def cases_needed(kernel, seed):
+    """By specimen, the number of cases that ran until one failed; None if none did."""
+    specimens = [s for s in WRONG + UNUSUAL if s.kernel == kernel and s.kind != "index-32"]
+    options = Options.of([kernel])
+    spec = options.specs[kernel]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        started([as_target(s, folder) for s in specimens], options) as session,
+    ):
+        trials = [Trial(probe) for probe in session.probes(spec)]
+        for case in generated(spec, Effort(seed), []):
+            for trial in trials:
+                if not trial.failing:
+                    trial.feed(case)
+        results = [trial.conclude(shrink=False) for trial in trials]
+    assert all(result.total("compared") for result in results)
+    return {specimen: result.first_failure for specimen, result in zip(specimens, results, strict=True)}
