@@ -14,10 +14,12 @@ from oracle import flags
 from oracle.bench.command import bench
 from oracle.console import ReportFiles, progress_bar, show
 from oracle.errors import UsageError
+from oracle.export.command import export
 from oracle.report.model import Report
 from oracle.report.summary import printable
 from oracle.run.options import Options, choose_seed
 from oracle.run.session import DEFAULT_CASES, Effort, Interrupted, Session, started, stored_cases
+from oracle.scaffold import init
 from oracle.targets.supervised import Limits
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -107,7 +109,9 @@ def _run(targets: Sequence[str], options: Options, files: ReportFiles, work: Cal
     raise typer.Exit(report.status)
 
 
+app.command()(export)
 app.command()(bench)
+app.command()(init)
 
 
 def main() -> None:

@@ -1,14 +1,17 @@
 """The C ABI, once for ctypes and once as a header."""
 
 import ctypes
+import re
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from string import Template
 
+from oracle.errors import UsageError
 from oracle.kernel import Kernel, Param
 from oracle.tensor import DTYPE_NAMES
 
 PREFIX = "ko_"
+HEADER_NAME = "kernel_oracle.h"
 OK, INVALID, UNSUPPORTED = 0, 1, 2
 DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPE_NAMES)}
 
@@ -21,6 +24,14 @@ C_TYPES: Mapping[Param, str] = {
     "str": "const char *",
     "ints": "const ko_ints *",
 }
+
+_RESERVED = re.compile(
+    r"out|ko_\w*|\w*_(t|cast|eq)|co_\w+|const\w*|static\w*|type(def|id|name|of\w*)|align(as|of)|and|asm|auto|bitand|bitor"
+    "|bool|break|case|catch|char|class|compl|complex|concept|continue|decltype|default|delete|do|double|else|enum|errno"
+    "|explicit|export|extern|false|float|for|friend|goto|if|inline|int|linux|long|mutable|namespace|new|noexcept|not"
+    "|nullptr|operator|or|private|protected|public|register|requires|restrict|return|short|signed|sizeof|struct|switch"
+    "|template|this|thread_local|throw|true|try|union|unix|unsigned|using|virtual|void|volatile|while|xor"
+)
 
 
 class CTensor(ctypes.Structure):
@@ -37,13 +48,21 @@ class CInts(ctypes.Structure):
     _fields_ = (("data", ctypes.POINTER(ctypes.c_int64)), ("count", ctypes.c_int64))
 
 
+def _declared(name: str, param: Param) -> str:
+    """A user's parameter may be named like a keyword, a type or a macro, or `out`. Such a name goes in a comment."""
+    usable = re.fullmatch("[a-z][a-z0-9_]*", name) and not _RESERVED.fullmatch(name)
+    return C_TYPES[param] + (name if usable else f" /* {name} */")
+
+
 def prototype(kernel: Kernel) -> str:
-    params = ", ".join(C_TYPES[param] + name for name, param in kernel.params.items())
+    if kernel.name in ("tensor", "ints"):
+        raise UsageError(f"{PREFIX}{kernel.name} is a type of the C ABI; give the kernel {kernel.name} another name")
+    params = ", ".join(_declared(name, param) for name, param in kernel.params.items())
     return f"int32_t {PREFIX}{kernel.name}({params}, const ko_tensor *out)"
 
 
 def header(kernels: Iterable[Kernel]) -> str:
-    return Template((resources.files("oracle") / "templates" / "kernel_oracle.h.in").read_text()).substitute(
+    return Template((resources.files("oracle") / "templates" / f"{HEADER_NAME}.in").read_text("utf-8")).substitute(
         dtypes=",\n".join(f"    KO_{DTYPE_NAMES[dtype].upper()} = {code}" for dtype, code in DTYPE_CODES.items()),
         prototypes="\n".join(prototype(kernel) + ";" for kernel in kernels),
     )

@@ -1,0 +1,1 @@
+"""Test vectors for people with no Python near their device."""
