@@ -9,15 +9,15 @@ import numpy as np
 
 from oracle.declaration import Declaration
 from oracle.errors import Unsupported
-from oracle.frameworks.translate import Array
+from oracle.tensor import Array
 
 
 class Idiom(NamedTuple):
     name: str
     call: Callable[[], Any]
     """What is timed. It returns only when the result is complete."""
-    read: Callable[[Any], Any] = np.asarray
-    """From what `call` returned to an array."""
+    read: Callable[[Any], Any] = lambda returned: returned
+    """From what `call` returned to a tensor of the target's own type, or an array."""
 
 
 class Idioms(Protocol):
@@ -31,21 +31,25 @@ def converted(target: Any, args: Sequence[Any]) -> list[Any]:
     return [convert(arg) if convert and isinstance(arg, np.ndarray) else arg for arg in args]
 
 
-def takes_out(function: Callable[..., Any]) -> bool:
+def plain(target: Any, kernel: str, args: Sequence[Any], out: Array | None) -> Iterator[Idiom]:
+    """The target's own function, called as the oracle calls it."""
+    function = getattr(target, kernel, None)
+    if not callable(function):
+        raise Unsupported("not implemented")
+    if out is None:
+        yield Idiom("plain", _waiting(partial(function, *converted(target, args))))
+    elif _takes_out(function):
+        *tensors, own_out = converted(target, [*args, out])
+        yield Idiom("plain", partial(function, *tensors, out=own_out), lambda _: own_out)
+
+
+def _takes_out(function: Callable[..., Any]) -> bool:
     try:
         return "out" in inspect.signature(function).parameters
     except ValueError:  # An extension function need not publish a signature.
         return False
 
 
-def plain(target: Any, kernel: str, args: Sequence[Any], out: Array | None) -> Iterator[Idiom]:
-    """The target's own function, called as the oracle calls it."""
-    function = getattr(target, kernel, None)
-    if function is None:
-        raise Unsupported("not implemented")
-    read = getattr(target, "DECLARATION", Declaration()).read or np.asarray
-    if out is None:
-        yield Idiom("plain", partial(function, *converted(target, args)), read)
-    elif takes_out(function):
-        *tensors, own_out = converted(target, [*args, out])
-        yield Idiom("plain", partial(function, *tensors, out=own_out), lambda _: read(own_out))
+def _waiting(call: Callable[[], Any]) -> Callable[[], Any]:
+    """A function that is built on JAX returns before its result is complete."""
+    return (lambda: call().block_until_ready()) if hasattr(call(), "block_until_ready") else call

@@ -1,27 +1,47 @@
-"""The data of a row."""
+"""A row's data, and the reference's answer for it."""
 
-from typing import Any
+import math
+from functools import cached_property
 
 import numpy as np
 
 from oracle.bench.rows import Operand, Row
+from oracle.case import Answer, Case, Facts
+from oracle.kernels import KERNELS
+from oracle.tensor import DENSE, Layout, Tensor, dense_strides
 
-_PERIOD = 4099
+# A long tile defeats branch predictors, and few distinct values leave the scalar reference little to compute.
+_PERIOD, _DISTINCT = 4099, 17
+_PIECE = 2**19
 
 
-def arguments(row: Row) -> list[Any]:
-    rng = np.random.default_rng(0)
-    return [_tensor(a, rng) if isinstance(a, Operand) else a for a in row.arguments]
+class RowCase(Case):
+    """A case that is known to be ordinary. Its answer is worked out in pieces: in one go it would take gigabytes."""
+
+    def __init__(self, row: Row) -> None:
+        rng = np.random.default_rng(0)
+        inputs = (
+            _tensor(a, rng) if isinstance(a, Operand) else Tensor.of(a) if isinstance(a, np.generic) else a
+            for a in row.arguments
+        )
+        super().__init__(KERNELS[row.kernel], tuple(inputs))
+        self._row = row
+
+    @cached_property
+    def facts(self) -> Facts:
+        spec, values = self.spec, np.empty(math.prod(self._row.shape), self._row.dtype)
+        assert spec.elements
+        for start in range(0, len(values), _PIECE):
+            stop = min(start + _PIECE, len(values))
+            values[start:stop] = spec.elements(spec.reference, np.arange(start, stop), *self.inputs)
+        return Facts(Answer(values, self._row.shape), "ordinary", frozenset(), "")
 
 
-def _tensor(operand: Operand, rng: np.random.Generator) -> Any:
-    if np.dtype(operand.dtype).kind == "f":
-        tile = rng.uniform(operand.low, operand.high, _PERIOD).astype(operand.dtype)
+def _tensor(operand: Operand, rng: np.random.Generator) -> Tensor:
+    shape, dtype = operand.shape, np.dtype(operand.dtype)
+    if dtype.kind == "f":
+        palette = rng.uniform(operand.low, operand.high, _DISTINCT).astype(dtype)
     else:
-        tile = rng.integers(operand.low, operand.high, _PERIOD, np.dtype(operand.dtype))
-    base = np.empty((*operand.shape[:-1], operand.shape[-1] * operand.step), operand.dtype)
-    flat = base.reshape(-1)
-    whole = flat.size - flat.size % _PERIOD
-    flat[:whole].reshape(-1, _PERIOD)[:] = tile
-    flat[whole:] = tile[: flat.size - whole]
-    return base[..., :: operand.step]
+        palette = rng.integers(operand.low, operand.high, _DISTINCT, dtype)
+    layout = DENSE if operand.step == 1 else Layout(tuple(operand.step * stride for stride in dense_strides(shape)))
+    return Tensor(rng.choice(palette, min(_PERIOD, math.prod(shape))), shape, layout)

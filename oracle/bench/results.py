@@ -14,6 +14,8 @@ class Timing(msgspec.Struct):
     rounds: list[float]
     """The median time of a call in each round."""
     idiom: str
+    allowed: dict[str, int]
+    """For a result that is not bit-exact: how many elements each allowance excused."""
     gb_per_s: float
     speedup: float | None
     """The time of the row's fastest peer in the same mode, over this time."""

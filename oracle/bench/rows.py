@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oracle.errors import UsageError
+from oracle.errors import UsageError, unknown
 
 SIZES = {"4KB": 4_100, "1MB": 1_050_000, "8MB": 8_400_000, "64MB": 67_000_000}
 """About how many bytes the result has."""
@@ -152,7 +152,7 @@ def select_rows(kernels: Collection[str] = (), sizes: Collection[str] = (), matc
     for what, chosen, choices in (("kernel", kernels, known), ("size", sizes, list(SIZES))):
         for name in chosen:
             if name not in choices:
-                raise UsageError(f"unknown {what} {name!r}; choose from {', '.join(choices)}")
+                raise unknown(what, name, choices)
     rows = []
     for kernel, dtype, label, build in _WORKLOADS:
         variant = f"{dtype} {label}".strip()

@@ -4,10 +4,9 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from oracle.bench.entries import NUMPY_ENGINE
 from oracle.bench.results import Figure, RowResult
 from oracle.bench.rows import SIZES
-
-NUMPY_ENGINE = "fast-numpy"
 
 
 class _Measure(NamedTuple):

@@ -18,7 +18,7 @@ def render(results: Results) -> str:
     for mode in MODES:
         if any(target in row.timings[mode] for row in results.rows for target in results.targets):
             sections.append(f"{_TITLES[mode]}\n{_timings(results, mode)}")
-    sections += [_summary(results), "\n".join(results.notes + _untimed(results))]
+    sections += [_summary(results), "\n".join(results.notes + _inexact(results) + _untimed(results))]
     return "\n\n".join(filter(None, sections))
 
 
@@ -77,6 +77,19 @@ def _summary(results: Results) -> str:
     return "\n".join(lines)
 
 
+def _inexact(results: Results) -> list[str]:
+    rows: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for row in results.rows:
+        for timings in row.timings.values():
+            for name, timing in timings.items():
+                for allowance in timing.allowed:
+                    rows[name, allowance].add(row.label)
+    return [
+        f"{name}, timed but not bit-exact on {len(labels)} of {len(results.rows)} rows: {allowance}"
+        for (name, allowance), labels in rows.items()
+    ]
+
+
 def _untimed(results: Results) -> list[str]:
     """Every fault, and each other reason once."""
     lines = []
@@ -86,7 +99,7 @@ def _untimed(results: Results) -> list[str]:
             if untimed.fault:
                 mode = ", out=" if untimed.mode == "out" else ""
                 lines.append(f"FAIL {untimed.contender}: {row.label}{mode}: {untimed.reason}")
-            else:
+            elif untimed.mode == "allocate" or untimed.contender in results.targets:
                 skipped[untimed.contender, untimed.reason].add(row.label)
     for (contender, reason), labels in skipped.items():
         lines.append(f"{contender}, not timed on {len(labels)} of {len(results.rows)} rows: {reason}")

@@ -17,10 +17,9 @@ def idioms(target: Any, kernel: str, args: Sequence[Any], out: Array | None) -> 
         yield from plain(target, kernel, args, out)
         return
     ops = paddle_ops.KERNELS
-    read = target.DECLARATION.read
     x, y = converted(target, [args[0], np.asarray(args[1])])
     low, high = args[2].item(), args[3].item()
-    yield Idiom("multiply, clip_", lambda: ops.clip_(ops.multiply(x, y), low, high), read)
+    yield Idiom("multiply, clip_", lambda: ops.clip_(ops.multiply(x, y), low, high))
     if args[1].size == 1:
         factor = args[1].item()
-        yield Idiom("scale, clip_", lambda: ops.clip_(ops.scale(x, factor, 0.0, True), low, high), read)
+        yield Idiom("scale, clip_", lambda: ops.clip_(ops.scale(x, factor, 0.0, True), low, high))
