@@ -7,9 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from oracle.tensor import FILLER, Array, DType, Shape
+from oracle.tensor import Array, DType, Shape
 
-Side = Literal["before", "after"]
+Spot = Literal["front", "back", "before", "after"]
+"""Between canaries, with its start or its end aligned; or flush against the guard page that is before or after it."""
 
 _PAGE = mmap.PAGESIZE
 _CANARY_BYTES = 4 * _PAGE
@@ -17,44 +18,45 @@ _PROT_NONE = 0
 
 
 class Arena:
-    """Holds one buffer at a time: between canaries, or flush against a guard page."""
+    """Holds one buffer at a time."""
 
     def __init__(self, nbytes: int) -> None:
         self.capacity = nbytes
-        usable = -(-(nbytes + 2 * _CANARY_BYTES) // _PAGE) * _PAGE + _PAGE
-        pages = np.frombuffer(mmap.mmap(-1, usable + 2 * _PAGE), np.uint8)
+        self._low, self._high = _PAGE, -(-(nbytes + 2 * _CANARY_BYTES) // _PAGE) * _PAGE + 2 * _PAGE
+        self._memory = mmap.mmap(-1, self._high + _PAGE, mmap.MAP_PRIVATE)
+        self._address = np.frombuffer(self._memory, np.uint8).ctypes.data
         mprotect = ctypes.CDLL(None, use_errno=True).mprotect
-        for guard in (pages[:_PAGE], pages[-_PAGE:]):
-            if mprotect(ctypes.c_void_p(guard.ctypes.data), ctypes.c_size_t(_PAGE), _PROT_NONE):
+        for guard in (0, self._high):
+            if mprotect(ctypes.c_void_p(self._address + guard), ctypes.c_size_t(_PAGE), _PROT_NONE):
                 raise OSError(ctypes.get_errno(), "a guard page could not be protected")
-        self._bytes = pages[_PAGE:-_PAGE]
-        self._start = self._end = 0
-        self._canary = FILLER
+        self._before = self._after = slice(0, 0)
+        self._canaries = b"", b""
 
-    def place(self, dtype: DType, shape: Shape, offset: int, against: Side | None, canary: int) -> tuple[Array, int]:
-        """A buffer and its address. Unless it lies against a guard, it starts `offset` elements off alignment."""
+    def place(self, dtype: DType, shape: Shape, offset: int, spot: Spot, canary: int) -> tuple[Array, int]:
+        """A buffer and its address. At the front, it starts `offset` elements off alignment."""
         nbytes = math.prod(shape) * dtype.itemsize
-        starts = {
-            None: _CANARY_BYTES + offset * dtype.itemsize % _PAGE,
-            "before": 0,
-            "after": len(self._bytes) - nbytes,
-        }
-        self._start, self._end, self._canary = starts[against], starts[against] + nbytes, canary
-        for margin in self._margins():
-            margin.fill(canary)
-        return self._bytes[self._start : self._end].view(dtype).reshape(shape), self._bytes.ctypes.data + self._start
+        start = {
+            "front": self._low + _CANARY_BYTES + offset * dtype.itemsize % _PAGE,
+            "back": self._high - _CANARY_BYTES - nbytes,
+            "before": self._low,
+            "after": self._high - nbytes,
+        }[spot]
+        end = start + nbytes
+        before = bytes([canary]) * min(start - self._low, _CANARY_BYTES)
+        after = bytes([canary]) * min(self._high - end, _CANARY_BYTES)
+        self._before, self._after = slice(start - len(before), start), slice(end, end + len(after))
+        self._memory[self._before], self._memory[self._after] = self._canaries = before, after
+        return np.ndarray(shape, dtype, self._memory, start), self._address + start
 
     def damage(self) -> str:
         """Where a canary was overwritten, if one was."""
-        before, after = (np.flatnonzero(margin != self._canary) for margin in self._margins())
+        found = self._memory[self._before], self._memory[self._after]
+        if found == self._canaries:
+            return ""
+        before, after = (
+            np.flatnonzero(np.frombuffer(now, np.uint8) != np.frombuffer(earlier, np.uint8))
+            for now, earlier in zip(found, self._canaries, strict=True)
+        )
         if len(after):
             return f"{len(after)} byte(s) written past the end, the farthest {after[-1] + 1} past it"
-        if len(before):
-            return f"{len(before)} byte(s) written before the start"
-        return ""
-
-    def _margins(self) -> tuple[Array, Array]:
-        return (
-            self._bytes[max(self._start - _CANARY_BYTES, 0) : self._start],
-            self._bytes[self._end : self._end + _CANARY_BYTES],
-        )
+        return f"{len(before)} byte(s) written before the start, the farthest {len(found[0]) - before[0]} before it"

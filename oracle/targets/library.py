@@ -1,24 +1,23 @@
 """A shared library as a target. Each case runs several times, with its buffers in other places and other poison."""
 
 import ctypes
-import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oracle.errors import UsageError
 from oracle.targets import abi
 from oracle.targets.call import Call, Offer, Outcome, sampled
-from oracle.targets.guarded import Arena, Side
+from oracle.targets.guarded import Arena, Spot
 from oracle.targets.isolated import Suspicion
-from oracle.tensor import DENSE, FILLER, POISON, Array, DType, Shape, Tensor, bits
+from oracle.tensor import POISON, Array, DType, Layout, Shape, Tensor, bits
 
 _OUT = "the output"
-_GUARDED_UP_TO = 2**19
-"""A larger case runs between canaries only."""
+_NAMED_UP_TO = 2**11
+"""In a case with more elements, all buffers go against their guards at once. Shrinking then finds which is at fault."""
 
 
 class LibraryTarget:
@@ -48,83 +47,128 @@ class LibraryTarget:
         self._arenas.clear()
 
     def run(self, call: Call, *, hurry: bool = False) -> Outcome:
+        frame = _Frame(call, getattr(self._library, abi.PREFIX + call.kernel), self._arena)
         if call.repeat:
-            self._attempt(call, POISON, decoy=True)
-        first = self._attempt(call, POISON)
-        if not first.outputs:
+            frame.move(frame.names, "front", decoy=True)
+            frame.attempt(POISON)
+        frame.move(frame.names, "front")
+        first = frame.observe(POISON)
+        if first.symptom or not first.outputs:
             return first
-        second = self._attempt(call, POISON ^ 0xFF)
-        if not second.outputs:
-            return second
-        unwritten = np.flatnonzero(_holds(first.outputs[0], POISON) & _holds(second.outputs[0], POISON ^ 0xFF))
-        if len(unwritten):
-            at = unwritten[0] if call.positions is None else call.positions[unwritten[0]]
-            detail = f"{len(unwritten)} output element(s) are never written, the first at flat index {at}"
-            return first._replace(symptom="unwritten output", detail=detail)
-        distinct = {output.tobytes(): output for output in (*first.outputs, *second.outputs)}
-        for outcome in self._guarded_attempts(call):
-            if not outcome.outputs:
+        distinct = {output.tobytes(): output for output in first.outputs}
+        for outcome in self._moved(frame, call):
+            # "Unsupported" is no reason to stop: a port may decline some alignments, and is held to the others.
+            if outcome.symptom or outcome.error:
                 return outcome
-            distinct.setdefault(outcome.outputs[0].tobytes(), outcome.outputs[0])
+            distinct |= {output.tobytes(): output for output in outcome.outputs}
         return first._replace(outputs=tuple(distinct.values()))
 
-    def _guarded_attempts(self, call: Call) -> Iterator[Outcome]:
-        """No canary was touched, so a fault at a guard page is a read."""
-        tensors = {
-            name: value for name, value in zip(call.params, call.inputs, strict=True) if isinstance(value, Tensor)
-        }
-        if max(math.prod(call.out_shape), *(tensor.size for tensor in tensors.values())) > _GUARDED_UP_TO:
+    def _moved(self, frame: "_Frame", call: Call) -> Iterator[Outcome]:
+        """A buffer meets a guard only once it has run between canaries, aligned alike. A fault there is then a read."""
+        frame.move(frame.names, "back")
+        yield frame.observe(POISON ^ 0xFF)
+        if call.positions is not None:
             return
-        sides: tuple[Side, ...] = ("after", "before")
-        for name, side in itertools.product([*tensors, _OUT], sides):
-            where = "past the end" if side == "after" else "before the start"
-            self._suspect(Suspicion("over-read", f"the kernel reads {where} of {name}"))
-            yield self._attempt(call, POISON, guard=(name, side))
-
-    def _attempt(self, call: Call, poison: int, guard: tuple[str, Side] | None = None, decoy: bool = False) -> Outcome:
-        placed: dict[str, tuple[Arena, Array]] = {}
-
-        def buffer(name: str, dtype: DType, shape: Shape, offset: int) -> Any:
-            arena = self._arena(len(placed), math.prod(shape) * dtype.itemsize)
-            side = guard[1] if guard and guard[0] == name else None
-            # Canaries differ between buffers and between runs, so that no stray write can equal them all.
-            array, address = arena.place(dtype, shape, offset, side, (FILLER + 17 * len(placed) ^ poison) & 0xFF)
-            placed[name] = arena, array
-            extents = (ctypes.c_int64 * len(shape))(*shape)
-            return ctypes.byref(abi.CTensor(address, extents, array.size, len(shape), abi.DTYPE_CODES[dtype]))
-
-        args, tensors = [], {}
-        for (name, param), value in zip(call.params.items(), call.inputs, strict=True):
-            if isinstance(value, Tensor):
-                tensors[name] = Tensor((bits(value.data) ^ 1).view(value.dtype), value.shape) if decoy else value
-                args.append(buffer(name, value.dtype, value.shape, value.layout.offset))
-                tensors[name].write(placed[name][1])
-            else:
-                args.append(_ATTRIBUTES[param](value))
-        offsets = [tensor.layout.offset for tensor in tensors.values() if tensor.layout != DENSE]
-        args.append(buffer(_OUT, call.out_dtype, call.out_shape, 3 * sum(offsets)))
-        out = placed[_OUT][1]
-        out.reshape(-1).view(np.uint8).fill(poison)
-
-        status = getattr(self._library, abi.PREFIX + call.kernel)(*args)
-
-        for name, (arena, array) in placed.items():
-            if damage := arena.damage():
-                return Outcome(symptom="overrun", detail=f"{name}: {damage}")
-            if name != _OUT and call.positions is None and array.tobytes() != tensors[name].values.tobytes():
-                return Outcome(symptom="input changed", detail=f"the call changed {name}")
-        if status == abi.OK:
-            return Outcome((sampled(out, call.positions),), call.out_shape)
-        if status == abi.UNSUPPORTED:
-            return Outcome(unsupported=True)
-        if status == abi.INVALID:
-            return Outcome(error="KO_INVALID", detail="the kernel returned KO_INVALID")
-        return Outcome(symptom="bad status", detail=f"it returned {status}, not KO_OK, KO_INVALID or KO_UNSUPPORTED")
+        groups = [[name] for name in frame.names] if frame.size <= _NAMED_UP_TO else [frame.names]
+        sides: dict[Spot, str] = {"after": "past the end", "before": "before the start"}
+        for side, where in sides.items():
+            if side == "before" and len(groups) > 1:
+                frame.move(frame.names, "front")
+            for names in groups:
+                frame.move(names, side)
+                self._suspect(Suspicion("over-read", f"the kernel reads {where} of {' or '.join(names)}"))
+                yield frame.observe(POISON)
 
     def _arena(self, slot: int, nbytes: int) -> Arena:
         if slot not in self._arenas or not nbytes <= self._arenas[slot].capacity <= max(2 * nbytes, 2**25):
             self._arenas[slot] = Arena(max(nbytes, 2**20))
         return self._arenas[slot]
+
+
+class _Buffer(NamedTuple):
+    arena: Arena
+    struct: abi.CTensor
+    dtype: DType
+    shape: Shape
+    layout: Layout
+
+
+class _Frame:
+    """The C arguments of one call, whose buffers can move between attempts."""
+
+    def __init__(self, call: Call, function: Callable[..., int], arena: Callable[[int, int], Arena]) -> None:
+        self._call, self._function = call, function
+        self._buffers: dict[str, _Buffer] = {}
+        self._arrays: dict[str, Array] = {}
+        self._contents: dict[str, bytes] = {}
+
+        def declare(name: str, dtype: DType, shape: Shape, layout: Layout) -> Any:
+            size, extents = math.prod(shape), (ctypes.c_int64 * len(shape))(*shape)
+            struct = abi.CTensor(None, extents, size, len(shape), abi.DTYPE_CODES[dtype])
+            self._buffers[name] = _Buffer(
+                arena(len(self._buffers), size * dtype.itemsize), struct, dtype, shape, layout
+            )
+            return ctypes.byref(struct)
+
+        named = dict(zip(call.params, call.inputs, strict=True))
+        self._inputs = {name: value for name, value in named.items() if isinstance(value, Tensor)}
+        self._args = [
+            declare(name, value.dtype, value.shape, value.layout)
+            if name in self._inputs
+            else _ATTRIBUTES[call.params[name]](value)
+            for name, value in named.items()
+        ]
+        skew = 3 * sum(tensor.layout.offset for tensor in self._inputs.values())
+        self._args.append(declare(_OUT, call.out_dtype, call.out_shape, Layout(None, skew)))
+        self.names = list(self._buffers)
+        self.size = max(math.prod(buffer.shape) for buffer in self._buffers.values())
+
+    def move(self, names: Iterable[str], spot: Spot, *, decoy: bool = False) -> None:
+        for name in names:
+            arena, struct, dtype, shape, layout = self._buffers[name]
+            # Canaries differ between buffers and between spots, so that no stray write can equal them all.
+            canary = (0x33 + 17 * self.names.index(name) ^ (0xFF if spot == "back" else 0)) & 0xFF
+            self._arrays[name], struct.data = arena.place(dtype, shape, layout.offset, spot, canary)
+            if name != _OUT:
+                tensor = self._inputs[name]
+                (Tensor((bits(tensor.data) ^ 1).view(dtype), shape) if decoy else tensor).write(self._arrays[name])
+                if self._call.positions is None:
+                    self._contents[name] = self._arrays[name].tobytes()
+
+    def observe(self, poison: int) -> Outcome:
+        """An element that still holds the poison may be right, so it must also keep another to count as unwritten."""
+        outcome = self.attempt(poison)
+        if not outcome.outputs or not (kept := _holds(outcome.outputs[0], poison)).any():
+            return outcome
+        again = self.attempt(poison ^ 0xFF)
+        if not again.outputs:
+            return again
+        unwritten = np.flatnonzero(kept & _holds(again.outputs[0], poison ^ 0xFF))
+        if not len(unwritten):
+            return outcome._replace(outputs=outcome.outputs + again.outputs)
+        at = unwritten[0] if self._call.positions is None else self._call.positions[unwritten[0]]
+        detail = f"{len(unwritten)} output element(s) are never written, the first at flat index {at}"
+        return outcome._replace(symptom="unwritten output", detail=detail)
+
+    def attempt(self, poison: int) -> Outcome:
+        out = self._arrays[_OUT]
+        ctypes.memset(self._buffers[_OUT].struct.data, poison, out.nbytes)
+
+        status = self._function(*self._args)
+
+        for name, buffer in self._buffers.items():
+            if damage := buffer.arena.damage():
+                return Outcome(symptom="overrun", detail=f"{name}: {damage}")
+        for name, content in self._contents.items():
+            if self._arrays[name].tobytes() != content:
+                return Outcome(symptom="input changed", detail=f"the call changed {name}")
+        if status == abi.OK:
+            return Outcome((sampled(out, self._call.positions),), out.shape)
+        if status == abi.UNSUPPORTED:
+            return Outcome(unsupported=True)
+        if status == abi.INVALID:
+            return Outcome(error="KO_INVALID", detail="the kernel returned KO_INVALID")
+        return Outcome(symptom="bad status", detail=f"it returned {status}, not KO_OK, KO_INVALID or KO_UNSUPPORTED")
 
 
 def _holds(output: Array, byte: int) -> Array:

@@ -1,6 +1,8 @@
 """An `exec:COMMAND` target: a program that reads a case a line and writes a reply a line."""
 
+import math
 import shlex
+import time
 from collections.abc import Sequence
 
 from oracle import records
@@ -8,6 +10,9 @@ from oracle.errors import UsageError
 from oracle.targets.call import Call, Offer, Outcome
 from oracle.targets.process import Child, Died
 from oracle.targets.supervised import Limits, Supervised
+
+_DEATHS_BEFORE_DOUBT = 5
+_PING = b'{"format":%d,"kernel":"no-such-kernel","tensors":{},"attrs":{}}\n' % records.FORMAT
 
 
 class Program(Supervised):
@@ -20,6 +25,7 @@ class Program(Supervised):
         if not self._argv:
             raise UsageError("exec: needs a command, as in exec:./my-kernel")
         self.offer = Offer(tuple(kernels), dense=True, tentative=True)
+        self._has_replied, self._silent_deaths = False, 0
         self.start()
 
     def _launch(self) -> Child:
@@ -28,16 +34,41 @@ class Program(Supervised):
         except OSError as error:
             raise UsageError(f"{self._argv[0]} cannot be run: {error.strerror}") from None
 
+    def run(self, call: Call, *, hurry: bool = False) -> Outcome:
+        outcome = super().run(call, hurry=hurry)
+        if outcome.symptom and not self._has_replied:
+            self._silent_deaths += 1
+            if outcome.symptom == "hang" or self._silent_deaths >= _DEATHS_BEFORE_DOUBT:
+                self._require_a_reply(call.kernel, outcome)
+        return outcome
+
+    def _require_a_reply(self, kernel: str, outcome: Outcome) -> None:
+        """Tell a program with a faulty kernel from one that does not speak the protocol, and would fail every case."""
+        try:
+            self._ask(self.start(), _PING, self._limits.timeout, math.inf)
+        except Died:
+            self.close()
+            printed = f"\nIt printed:\n{outcome.printed}" if outcome.printed else ""
+            raise UsageError(
+                f"{shlex.join(self._argv)} has answered no request. On {kernel}: {outcome.detail}\n"
+                f'It does not answer {{"unsupported": true}} for a kernel that it lacks, either; '
+                f"see `kernel-oracle init exec`.{printed}"
+            ) from None
+
     def _exchange(self, child: Child, call: Call, seconds: float, memory: float) -> Outcome:
         if call.positions is not None:
             return Outcome(unsupported=True)
-        child.write(records.request_line(call))
+        return self._ask(child, records.request_line(call), seconds, memory)
+
+    def _ask(self, child: Child, request: bytes, seconds: float, memory: float) -> Outcome:
+        child.write(request)
+        deadline = time.monotonic() + seconds
         try:
-            line = b""
-            while not line.strip():
-                line = _next_line(child, seconds, memory)
+            while not (line := _next_line(child, seconds, memory)).strip():
+                if time.monotonic() > deadline:
+                    raise Died("hang", f"only blank lines after {seconds:.3g} s")
         except Died as death:
-            if child.received:
+            if child.received.strip():
                 unfinished = f", and its reply stops short of a newline: {bytes(child.received[:80])!r}"
                 raise Died(death.symptom, death.detail + unfinished) from None
             hint = " Does it flush its output after each reply?" if death.symptom == "hang" else ""
@@ -49,6 +80,7 @@ class Program(Supervised):
             raise Died("bad reply", f"{error}; the reply was {line[:120]!r}") from None
         if child.received.strip():
             raise Died("bad reply", f"a second line follows the reply: {bytes(child.received[:80])!r}")
+        self._has_replied = True
         return outcome
 
 
