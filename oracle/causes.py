@@ -1,9 +1,13 @@
-"""Likely causes. One is offered only if it reproduces, bit for bit, what the target returned."""
+"""Likely causes. One is offered only if it reproduces, bit for bit, what the target returned.
+
+Flushed subnormals and the signs of zeros mix with other faults in one result, so a cause may leave those to their own.
+"""
 
 import math
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +24,7 @@ _LOOSER = {
     "subnormals are flushed to zero (--allow flush-subnormals accepts that)": {"flush_subnormals": True},
     "a zero has the wrong sign (--allow signed-zero accepts that)": {"signed_zero": True},
 }
+_BOTH: dict[str, Any] = {"flush_subnormals": True, "signed_zero": True}
 _ROUNDING = "it rounds differently, by one step (--allow ulp=1 accepts that)"
 
 
@@ -48,10 +53,22 @@ def _explanations(
     spec, erratum, got, wrong = case.spec, case.facts.erratum, verdict.got, verdict.wrong
 
     def gives(kernel: Callable[..., Any], args: Callable[[], list[Any]] = case.plain_args) -> Callable[[], bool]:
-        return lambda: got is not None and _same(np.asarray(kernel(*args())), got, outcome)
+        return lambda: got is not None and _same(np.asarray(kernel(*args())), got, outcome, spared())
+
+    @cache
+    def spared() -> Array:
+        """The wrong elements that a flush or a zero's sign explains, if others are left to explain."""
+        rest = None if wrong is None else judge(case, outcome, replace(allowances, **_BOTH)).wrong
+        return np.empty(0, int) if wrong is None or rest is None else np.setdiff1d(wrong, rest)
 
     def passes_with(**looser: Any) -> Callable[[], bool]:
         return lambda: not judge(case, outcome, replace(allowances, **looser)).symptom
+
+    @cache
+    def loosenings() -> list[str]:
+        """Those that suffice alone, or both if it takes both."""
+        alone = [name for name, looser in _LOOSER.items() if passes_with(**looser)()]
+        return alone or (list(_LOOSER) if passes_with(**_BOTH)() else [])
 
     if erratum:
         yield f"upstream's erratum {erratum} is inherited", lambda: spec.inherits(erratum, outcome, *case.inputs)
@@ -59,7 +76,7 @@ def _explanations(
         return
     if verdict.symptom == WRONG_VALUE and wrong is not None and case.answer.values is not None:
         expected = case.answer.values
-        yield from ((name, passes_with(**looser)) for name, looser in _LOOSER.items())
+        yield from ((name, partial(lambda name: name in loosenings(), name)) for name in _LOOSER)
         yield "a copied NaN changes its bits", lambda: (np.isnan(got[wrong]) & np.isnan(expected[wrong])).all()
         yield "the result is all zeros", lambda: not bits(got).any()
         yield "x is returned unchanged", gives(lambda x, *_: x)
@@ -78,11 +95,11 @@ def _explanations(
         yield _ROUNDING, passes_with(ulp=max(allowances.ulp, 1))
 
 
-def _same(model: Array, got: Array, outcome: Outcome) -> bool:
+def _same(model: Array, got: Array, outcome: Outcome, spared: Array) -> bool:
     if model.shape != outcome.shape or model.dtype != got.dtype:
         return False
     flat = model.reshape(-1)
-    return bool(((bits(flat) == bits(got)) | ((flat != flat) & (got != got))).all())
+    return bool(np.delete((bits(flat) == bits(got)) | ((flat != flat) & (got != got)), spared).all())
 
 
 def _tail_untouched(case: Case, got: Array, wrong: Array, outcome: Outcome) -> bool:
