@@ -6,12 +6,14 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from oracle.case import Case
-from oracle.tensor import Tensor
+from oracle.targets.supervised import signature
 
 Labels = frozenset[str]
 
 _PREDICTABLE_SECONDS = 2.0
 _ANY_SECONDS = 15.0
+_RECURRING = 5
+_SAMPLED = 64
 
 
 @dataclass
@@ -44,24 +46,32 @@ class Quarantine:
 
 
 class ShapeBudget:
-    """Spends a number of compilations on the signatures that bring new tags, or at first new pairs of tags."""
+    """Spends a number of compilations where they buy most.
+
+    A third goes to signatures that recur, since those carry the sweeps of values, and to a sample of the others.
+    The rest goes to those that bring new pairs of tags, but for a reserve for new single tags, which may come late.
+    """
 
     def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._signatures: set[Hashable] = set()
+        self._for_recurring = limit // 3
+        self._for_novel = limit - self._for_recurring
+        self._reserve = limit // 6
+        self._admitted: set[Hashable] = set()
+        self._seen, self._offered = Counter[Hashable](), 0
         self._reached: set[Hashable] = set()
 
     def admits(self, case: Case) -> bool:
-        signature = tuple(
-            (value.dtype, value.shape, value.layout.strides) if isinstance(value, Tensor) else repr(value)
-            for value in case.inputs
-        )
-        labels = sorted({case.kind, *case.tags})
+        key, labels = signature(case.inputs), sorted({case.kind, *case.tags})
         pairs = list(itertools.combinations(labels, 2))
-        if signature not in self._signatures:
-            wanted = pairs if 2 * len(self._signatures) < self._limit else labels
-            if len(self._signatures) >= self._limit or self._reached.issuperset(wanted):
+        if key not in self._admitted:
+            self._seen[key] += 1
+            self._offered += 1
+            if self._for_novel and not self._reached.issuperset(pairs if self._for_novel > self._reserve else labels):
+                self._for_novel -= 1
+            elif self._for_recurring and (self._seen[key] >= _RECURRING or self._offered % _SAMPLED == 0):
+                self._for_recurring -= 1
+            else:
                 return False
-            self._signatures.add(signature)
+            self._admitted.add(key)
         self._reached.update(labels, pairs)
         return True

@@ -3,14 +3,16 @@
 import math
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 
+from oracle.kernel import Args
 from oracle.targets.call import Call, Offer, Outcome
 from oracle.targets.process import Child, Died
 from oracle.tensor import Tensor
 
 COMPILE_SECONDS = 30.0
-"""Extra time for a process's first call of each kernel and dtype."""
+"""Extra time for a process's first call of each kernel and dtype; of each signature, if it compiles per shape."""
 _SECONDS_PER_ELEMENT = 10e-6
 _BYTES_PER_ELEMENT = 256
 _HURRIED_SECONDS = 0.5
@@ -22,6 +24,14 @@ class Limits:
     timeout: float = 10.0
     memory: float = 4.0
     """GiB that a process may grow by after it has loaded."""
+
+
+def signature(inputs: Args) -> Hashable:
+    """All that a target which compiles per shape may specialize on: everything but the data."""
+    return tuple(
+        (value.dtype, value.shape, value.layout.strides) if isinstance(value, Tensor) else repr(value)
+        for value in inputs
+    )
 
 
 class Supervised(ABC):
@@ -51,8 +61,8 @@ class Supervised(ABC):
 
     def run(self, call: Call, *, hurry: bool = False) -> Outcome:
         child, began = self.start(), time.monotonic()
-        signature = call.kernel, call.inputs[0].dtype
-        first = signature not in self._warm
+        variant = call.kernel, call.inputs[0].dtype if self.offer.max_shapes is None else signature(call.inputs)
+        first = variant not in self._warm
         elements = max(math.prod(call.out_shape), *(value.size for value in call.inputs if isinstance(value, Tensor)))
         memory = self._baseline + self._limits.memory * 2**30 + elements * _BYTES_PER_ELEMENT
         try:
@@ -69,7 +79,7 @@ class Supervised(ABC):
         elif elements < 10_000:
             self._slowest = max(self._slowest, seconds)
         if outcome.outputs:
-            self._warm.add(signature)
+            self._warm.add(variant)
         printed = child.take_printed()
         return outcome._replace(printed=printed) if printed else outcome
 
