@@ -31,7 +31,7 @@ def affine_channel(x: Tensor, scale: Tensor, bias: Tensor, data_layout: str) -> 
 
 
 def crop(x: Tensor, shape: list[int], offsets: list[int]) -> Tensor:
-    # Unlike indexing, lax.slice refuses a window outside x.
+    # Indexing is meant to clip a window that passes the end, and lax.slice is not.
     spans = window(x.shape, shape, offsets)
     return lax.slice(x, [start for start, _ in spans], [stop for _, stop in spans])
 

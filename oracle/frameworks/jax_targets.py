@@ -9,7 +9,7 @@ from oracle.declaration import Declaration
 from oracle.frameworks import jax_ops
 from oracle.frameworks.translate import Kernel, kernels_of, make_target
 
-_MAX_SHAPES = 100
+_MAX_SHAPES = 150
 _STATIC = {
     "affine_channel": (3,),
     "crop": (1, 2),
@@ -23,7 +23,8 @@ def _declaration() -> Declaration:
     jax.config.update("jax_enable_x64", True)
     cpu = jax.devices("cpu")[0]
     return Declaration(
-        convert=lambda array: jax.device_put(array, cpu),
+        # JAX may adopt the buffer, which must then never change, and may hand it back as a result.
+        convert=lambda array: jax.device_put(array.copy(), cpu),
         read=np.asarray,
         max_shapes=_MAX_SHAPES,  # Without jit too: each operation is compiled for its shapes.
         version=f"jax {jax.__version__}",

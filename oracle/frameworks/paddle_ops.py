@@ -17,10 +17,17 @@ def convert(array: Array) -> Tensor:
     return paddle.from_dlpack(shareable(array))
 
 
+def _read(tensor: Tensor) -> Any:
+    try:
+        return tensor.numpy()
+    except ValueError as error:
+        raise ValueError(f"Paddle returned a tensor of shape {list(tensor.shape)}") from error
+
+
 class Paddle:
     """Paddle's signatures are ours, so there is nothing to translate."""
 
-    DECLARATION = Declaration(convert=convert, read=lambda t: t.numpy(), version=f"paddlepaddle {paddle.__version__}")
+    DECLARATION = Declaration(convert=convert, read=_read, version=f"paddlepaddle {paddle.__version__}")
 
     def __init__(self) -> None:
         paddle.set_device("cpu")
