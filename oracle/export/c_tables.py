@@ -33,7 +33,7 @@ def _passable(case: Case) -> bool:
     return not any(isinstance(value, str) and "\0" in value for value in case.inputs)
 
 
-FORM = Form(max_bytes=2**10, strided=False, holds=_passable)
+FORM = Form(max_bytes=2**10, strided=False, large=False, holds=_passable)
 
 
 def ram_bytes(cases: Iterable[Case]) -> int:

@@ -24,6 +24,7 @@ def export(
     define: flags.Define = None,
 ) -> None:
     """Write a small, fixed set of cases with their answers, for testing without Python."""
+    from oracle.console import progress_bar
     from oracle.export import c_tables, jsonl
     from oracle.export.folder import write
     from oracle.export.selection import select
@@ -31,23 +32,29 @@ def export(
 
     options = Options.of(kernel, only=only or (), skip=skip or (), define=define or ())
     form = c_tables.FORM if format == Format.c else jsonl.FORM
-    selected = {name: select(options.specs[name], form, options.selects) for name in options.named or options.specs}
-    chosen = {name: cases for name, cases in selected.items() if cases}
-    if not chosen or (options.named and chosen != selected):
-        raise UsageError(
-            f"no case of {', '.join(name for name in selected if name not in chosen)} is left to export; "
-            f"an export has no class limit, and no tensor over {form.max_bytes} bytes"
-        )
-    files = jsonl.files(chosen)
-    if format == Format.c:
-        files |= c_tables.files(chosen, options.specs.values())
-    write(folder, files)
+    names, chosen = options.named or list(options.specs), {}
+    with progress_bar() as progress:
+        for done, name in enumerate(names):
+            if progress:
+                progress(name, done, len(names))
+            chosen[name] = select(options.specs[name], form, options.selects)
+    empty = [name for name in names if not any(chosen[name])]
+    if empty and (options.named or len(empty) == len(names)):
+        sizes = "" if form.large else f", and no tensor over {form.max_bytes} bytes"
+        raise UsageError(f"no case of {', '.join(empty)} is left to export; an export has no class limit{sizes}")
 
-    for name, cases in selected.items():
-        typer.echo(f"{name:<22}{len(cases):>5} cases")
-    total, size = sum(map(len, chosen.values())), sum(len(text.encode()) for text in files.values())
-    typer.echo(f"Wrote {total} cases to {folder}, in {size:,} bytes.")
+    files, tables = jsonl.files(chosen), {name: small for name, (small, _) in chosen.items() if small}
     if format == Format.c:
-        ram = c_tables.ram_bytes(case for cases in chosen.values() for case in cases)
+        files |= c_tables.files(tables, options.specs.values())
+    earlier = write(folder, files)
+
+    for name, (small, large) in chosen.items():
+        typer.echo(f"{name:<22}{len(small):>5} cases" + (f"{len(large):>5} large" if large else ""))
+    total = sum(len(small) + len(large) for small, large in chosen.values())
+    typer.echo(f"Wrote {total} cases to {folder}, in {sum(len(text.encode()) for text in files.values()):,} bytes.")
+    if earlier:
+        typer.echo(f"Left from an earlier export: {', '.join(earlier)}.")
+    if format == Format.c:
+        ram = c_tables.ram_bytes(case for cases in tables.values() for case in cases)
         typer.echo(f"The runner's buffer takes {ram:,} bytes of RAM. In that folder, with your port:")
         typer.echo("  cc -std=c99 -I. ko_main.c ko_runner.c ko_vectors.c YOUR_PORT.c -o run && ./run")

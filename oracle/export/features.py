@@ -2,39 +2,66 @@
 
 import itertools
 import math
-import re
 import warnings
 from collections.abc import Hashable, Iterator
+from functools import cache
 
 import numpy as np
 
 from oracle.case import Case
 from oracle.generate.values import edges
-from oracle.tags import LAYOUT_TAGS, layout_tags
-from oracle.tensor import Array, Shape, Tensor, bits
+from oracle.tags import LARGE, LAYOUT_TAGS, layout_tags
+from oracle.tensor import DTYPE_NAMES, Array, DType, Shape, Tensor, bits
 
 Feature = tuple[Hashable, ...]
 
+_HIGH_RANKS = {f"rank-{rank}" for rank in range(5, 33)}
 _WIDEST_VECTOR = 6
 """As a power of two, in elements. Longer cases cost much room, so only their magnitude is a feature."""
 
 
 def features(case: Case) -> set[Feature]:
-    """A result of few distinct values hides a misplaced element, so it earns nothing for its shape or layout."""
+    """Only a telling result earns anything for its shape or layout."""
     tags = sorted({case.kind, *case.tags})
     found: set[Feature] = {("tag", tag) for tag in tags} | set(_attributes(case))
     result = case.expected
     if result is None or not result.size:
         return found | set(_outline(case)) | {("no data", *pair) for pair in _pairs(set(tags) - LAYOUT_TAGS)}
     found |= {*_values(case, result), *_mistakes(case, result)}
-    if len(np.unique(bits(result))) >= min(math.ceil(result.size / 3), 2 if result.dtype.kind == "b" else 12):
+    if is_telling(result):
         found |= {("tags", *pair) for pair in _pairs(set(tags))} | set(_geometry(case, result))
     return found
 
 
+def size_features(case: Case) -> set[Feature]:
+    """For a case that is there for its size: what a port may choose a blocked or threaded path by.
+
+    They follow from the inputs, so that the reference runs only on the cases that are taken.
+    """
+    shape = case.spec.out_shape(*case.inputs) or case.tensors[0].shape
+    size, row = math.prod(shape), shape[-1] if shape else 1
+    if size % 16 == 0:
+        return set()  # It leaves no remainder to get wrong.
+    with np.errstate(all="ignore"):
+        traits: set[Hashable] = {case.tensors[0].dtype.name, len(shape), *case.spec.describe(*case.inputs)}
+    traits.add(tuple((tensor.size == 1, _pattern(tensor.shape[-2:])) for tensor in case.tensors))
+    traits.update((name, tag) for name, tensor in _named(case) for tag in layout_tags(tensor))
+    return {
+        ("magnitude", size.bit_length()),
+        ("input magnitude", max(tensor.size for tensor in case.tensors).bit_length()),
+        ("rows", (size // row).bit_length() // 2, row.bit_length() // 2),
+        *(("trait", trait) for trait in traits if size >= LARGE),
+    }
+
+
+def is_telling(result: Array) -> bool:
+    """A result of few distinct values hides a misplaced element."""
+    return len(np.unique(bits(result))) >= min(math.ceil(result.size / 3), 2 if result.dtype.kind == "b" else 12)
+
+
 def _pairs(tags: set[str]) -> Iterator[tuple[str, str]]:
     """High ranks count as one."""
-    return itertools.combinations(sorted({re.sub(r"^rank-[5-9]$", "high-rank", tag) for tag in tags}), 2)
+    return itertools.combinations(sorted({"high-rank" if tag in _HIGH_RANKS else tag for tag in tags}), 2)
 
 
 def _band(length: int) -> tuple[int, int]:
@@ -58,34 +85,56 @@ def _outline(case: Case) -> Iterator[Feature]:
     yield "sizes", case.kind, *(int(np.sign(a - b)) for a, b in itertools.combinations(sizes, 2))
     for name, tensor in _named(case):
         yield "outline", case.kind, name, _pattern(tensor.shape[-3:])
+    if case.expected is None:
+        yield from _near_misses(case)
+
+
+def _near_misses(case: Case) -> Iterator[Feature]:
+    """For a refusal: how the other shapes and lists lie against the axes of the first tensor, counted from the last."""
+    dims = case.tensors[0].shape[::-1]
+    for name, value in list(zip(case.spec.params, case.inputs, strict=True))[1:]:
+        entries = value.shape if isinstance(value, Tensor) else value if isinstance(value, list) else None
+        if entries is not None:
+            yield "refused ranks", name, min(len(dims), 5), min(len(entries), 5)
+            for axis, (dim, entry) in enumerate(zip(dims, entries[::-1], strict=False)):
+                yield "refused extent", name, min(axis, 3), max(-2, min(entry - dim, 2)), max(-2, min(entry, 2))
 
 
 def _geometry(case: Case, result: Array) -> Iterator[Feature]:
     """Lengths around each vector width, crossed with the dtype, the broadcast and the layout."""
-    dtype, row = result.dtype.name, result.shape[-1] if result.ndim else 1
+    dtype, row = DTYPE_NAMES[result.dtype], result.shape[-1] if result.ndim else 1
     stretched = tuple((tensor.size == 1, _pattern(tensor.shape[-2:])) for tensor in case.tensors)
     past_vector = row * result.itemsize > 32
     yield "magnitude", (result.size - 1).bit_length()
     yield "row magnitude", (row - 1).bit_length(), result.size > row
     yield "length", result.itemsize, _band(result.size)
     yield "row", _band(row), result.size > row
+    yield "remainder", row % 16, row > 16
     yield "stretched", stretched, past_vector
     if result.ndim < 5:
         yield "pattern", *(_pattern((1,) * (result.ndim - tensor.ndim) + tensor.shape) for tensor in case.tensors)
     yield "ranks", *(min(tensor.ndim, 5) for tensor in case.tensors)
     yield from (("vector", tag, dtype) for tag in case.tags - LAYOUT_TAGS if past_vector and "rank" not in tag)
     for name, tensor in _named(case):
-        yield from (("layout", name, tag, min(tensor.ndim, 3), past_vector) for tag in layout_tags(tensor))
+        dense_rows = (tensor.layout.strides or (1,))[-1] == 1
+        for tag in layout_tags(tensor):
+            yield "layout", name, tag, min(tensor.ndim, 3), past_vector
+            yield "layout of rows", name, tag, dense_rows, tensor.size < result.size
+    yield "layouts", *(frozenset(layout_tags(tensor)) - {"misaligned"} for tensor in case.tensors)
+
+
+@cache
+def _edge_bits(dtype: DType) -> frozenset[int]:
+    return frozenset(bits(edges(dtype)).tolist())
 
 
 def _values(case: Case, result: Array) -> Iterator[Feature]:
     """Each edge value in each argument and in the result; and, apart, as the only value of an argument."""
     for name, data in (*((name, tensor.data) for name, tensor in _named(case)), ("", result)):
-        present = np.unique(bits(data))
-        for edge in np.intersect1d(present, bits(edges(data.dtype))).tolist():
-            yield "edge", name, data.dtype.name, edge
+        present, dtype = set(bits(data).reshape(-1).tolist()), DTYPE_NAMES[data.dtype]
+        yield from (("edge", name, dtype, edge) for edge in present & _edge_bits(data.dtype))
         if len(present) == 1 and result.size > 1 and data.flat[0] in (0, 1, -1):
-            yield "uniform", name, data.dtype.name, int(present[0]), data.size > 1, bool(case.tags & {"nan", "inf"})
+            yield "uniform", name, dtype, *present, data.size > 1, bool(case.tags & {"nan", "inf"})
 
 
 def _attributes(case: Case) -> Iterator[Feature]:
@@ -102,12 +151,16 @@ def _attributes(case: Case) -> Iterator[Feature]:
 
 def _mistakes(case: Case, result: Array) -> Iterator[Feature]:
     """The kernel's likely mistakes that change this result."""
+    args, dtype, right = case.plain_args(), DTYPE_NAMES[result.dtype], result.tobytes()
+    nan = np.isnan(result)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         for name, mistake in case.spec.mistakes.items():
             try:
-                got = np.asarray(mistake(*case.plain_args()))
+                got = np.asarray(mistake(*args))
             except (ArithmeticError, LookupError, TypeError, ValueError):
                 continue
             alike = (got.shape, got.dtype) == (result.shape, result.dtype)
-            if not (alike and ((bits(got) == bits(result)) | ((got != got) & (result != result))).all()):
-                yield "mistake", name, result.dtype.name, result.size * result.itemsize > 64
+            if alike and got.tobytes() == right:
+                continue
+            if not (alike and nan.any() and ((bits(got) == bits(result)) | (nan & np.isnan(got))).all()):
+                yield "mistake", name, dtype, result.nbytes > 64

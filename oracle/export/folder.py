@@ -12,25 +12,30 @@ MANIFEST = "export.sha256"
 """In the format of sha256sum. A file that it lists, with its present content, is ours to replace."""
 
 
-def write(folder: Path, files: Mapping[str, str]) -> None:
-    """Write every file, or else none if one of them would replace something of the user's."""
+def write(folder: Path, files: Mapping[str, str]) -> list[str]:
+    """Write every file, or else none if one would replace something of the user's.
+
+    Returns the files of earlier exports that are still there beside them.
+    """
     contents = {name: text.encode() for name, text in files.items()}
     try:
-        listed = _listed(folder / MANIFEST)
+        listed = {name: sha for name, sha in _listed(folder / MANIFEST).items() if os.path.lexists(folder / name)}
         digests = {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
         for name, digest in digests.items():
             path = folder / name
             if os.path.lexists(path) and not _holds(path, {digest, listed.get(name, digest)}):
                 raise _in_the_way(path)
         contents[MANIFEST] = "".join(f"{sha}  {name}\n" for name, sha in sorted((listed | digests).items())).encode()
-        folder.mkdir(parents=True, exist_ok=True)
+        for name in contents:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".exporting-") as scratch:
-            for name, data in contents.items():
-                Path(scratch, name).write_bytes(data)
-            for name in contents:
-                Path(scratch, name).replace(folder / name)
+            for number, data in enumerate(contents.values()):
+                Path(scratch, str(number)).write_bytes(data)
+            for number, name in enumerate(contents):
+                Path(scratch, str(number)).replace(folder / name)
     except OSError as error:
         raise UsageError(f"cannot write to {folder}: {error.strerror}") from None
+    return sorted(listed.keys() - digests.keys())
 
 
 def _listed(manifest: Path) -> dict[str, str]:

@@ -1,57 +1,98 @@
-"""Few, small cases that together have every feature of a default check's cases."""
+"""Few cases that together have every feature of a default check's cases."""
 
 import heapq
 import math
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from oracle.case import Case
-from oracle.export.features import Feature, features
-from oracle.generate.recipe import Recipe, realize
+from oracle.export.features import Feature, features, is_telling, size_features
+from oracle.generate.recipe import realize
 from oracle.generate.stream import check_plans, generator
-from oracle.kernel import Spec
-from oracle.tensor import DENSE, Tensor
+from oracle.kernel import Args, Spec
+from oracle.tags import limit_tags
+from oracle.tensor import DENSE, Tensor, bits
 
 _SEED = 0
 _RANDOM_PLANS = 200
 _OVERHEAD_BYTES = 150
 """What a case costs beside its data."""
+_PERIOD = 131
+"""Of a large case's tiles: a prime, so that no block size hides a misplaced element."""
+_LARGE_BYTES = 2**24
+_PACKED_BYTES = 2**16
 
 
 class Form(NamedTuple):
     """What the cases of a format may be like."""
 
     max_bytes: int
-    """Of one tensor."""
+    """Of one tensor that is written out."""
     strided: bool
+    large: bool
+    """Whether there is a place for larger cases, with tiled inputs and a compressed result."""
     holds: Callable[[Case], bool] = lambda _: True
 
 
-def select(spec: Spec, form: Form, wanted: Callable[[Case], bool]) -> list[Case]:
-    """Smallest first."""
-    fitting = filter(form.holds, _candidates(spec, form.max_bytes, form.strided))
-    candidates = [case for case in fitting if case.kind != "limit" and wanted(case)]
-    return sorted(_cover(candidates), key=lambda case: sum(_sizes(case)))
+class Selection(NamedTuple):
+    """Each is in order of size."""
+
+    small: list[Case]
+    large: list[Case]
 
 
-def _candidates(spec: Spec, max_bytes: int, strided: bool) -> Iterator[Case]:
-    rng = generator(spec, _SEED, "export")
+def select(spec: Spec, form: Form, wanted: Callable[[Case], bool]) -> Selection:
+    def admits(case: Case) -> bool:
+        return case.kind != "limit" and wanted(case) and form.holds(case)
+
+    small, large, rng = [], [], generator(spec, _SEED, "export")
     for plan in check_plans(spec, _SEED, _RANDOM_PLANS, sweeps=True, exhaustive=False, huge=False):
-        recipes = [part for part in plan if isinstance(part, Recipe)] if isinstance(plan, tuple) else []
-        if any(math.prod(recipe.shape) * np.dtype(recipe.dtype).itemsize > max_bytes for recipe in recipes):
-            continue
         drawn = realize(spec, plan, rng)
-        inputs = tuple(_written_out(value, strided) if isinstance(value, Tensor) else value for value in drawn.inputs)
-        case = Case(spec, inputs)
-        # The first test spares the reference a large broadcast of small inputs.
-        if math.prod(spec.out_shape(*inputs) or ()) <= max_bytes and max(_sizes(case)) <= max_bytes:
-            yield case
+        if any(limit_tags(spec, drawn.tensors)):
+            continue
+        if (foreseen := _foreseen_bytes(drawn)) <= form.max_bytes:
+            case = Case(spec, _each_tensor(drawn, lambda tensor: _written_out(tensor, form.strided)))
+            if max(_sizes(case)) <= form.max_bytes and admits(case):
+                small.append(case)
+        elif form.large and foreseen <= _LARGE_BYTES:
+            case = Case(spec, _each_tensor(drawn, _short_tiled))
+            if all(tensor.data.nbytes <= form.max_bytes for tensor in case.tensors):
+                large.append(case)
+
+    return Selection(
+        _cover(small, features, lambda case: _OVERHEAD_BYTES + sum(_sizes(case))),
+        _cover(large, size_features, _foreseen_bytes, lambda case: admits(case) and _worth_storing(case)),
+    )
+
+
+def packed_result(case: Case) -> Tensor:
+    """As a tile, if it repeats as the inputs do."""
+    values, shape = case.answer.values, case.answer.shape
+    assert values is not None
+    repeats = np.array_equal(bits(values[_PERIOD:]), bits(values[:-_PERIOD]))
+    return Tensor(values[:_PERIOD] if repeats else values, shape)
+
+
+def _each_tensor(case: Case, change: Callable[[Tensor], Tensor]) -> Args:
+    return tuple(change(value) if isinstance(value, Tensor) else value for value in case.inputs)
 
 
 def _written_out(tensor: Tensor, strided: bool) -> Tensor:
     return Tensor.of(tensor.values, tensor.layout if strided else DENSE._replace(offset=tensor.layout.offset))
+
+
+def _short_tiled(tensor: Tensor) -> Tensor:
+    """An expanded view stays as it is, since its elements are not free to differ."""
+    return tensor if 0 in (tensor.layout.strides or ()) else Tensor(tensor.data[:_PERIOD], tensor.shape, tensor.layout)
+
+
+def _foreseen_bytes(case: Case) -> int:
+    """Of the largest tensor, without a run of the reference."""
+    result = math.prod(case.spec.out_shape(*case.inputs) or ()) * case.tensors[0].dtype.itemsize
+    return max(result, *(tensor.size * tensor.dtype.itemsize for tensor in case.tensors))
 
 
 def _sizes(case: Case) -> list[int]:
@@ -59,19 +100,34 @@ def _sizes(case: Case) -> list[int]:
     return [*(tensor.data.nbytes for tensor in case.tensors), 0 if result is None else result.nbytes]
 
 
-def _cover(cases: Sequence[Case]) -> Iterator[Case]:
-    """Greedy set cover: the most new features for each byte, and the earlier case on a tie."""
-    offered = [features(case) for case in cases]
-    costs = [_OVERHEAD_BYTES + sum(_sizes(case)) for case in cases]
-    covered: set[Feature] = set()
-    # A case's worth only falls as others are taken, so a stale entry is rated again only when it reaches the top.
-    heap = sorted((-len(offered[index]) / costs[index], index) for index in range(len(cases)))
-    while heap:
-        rating, index = heapq.heappop(heap)
-        offered[index] -= covered
-        current = -len(offered[index]) / costs[index]
-        if current == rating:
-            covered |= offered[index]
-            yield cases[index]
-        elif offered[index]:
-            heapq.heappush(heap, (current, index))
+def _worth_storing(case: Case) -> bool:
+    result = case.answer.values
+    if result is None or result.nbytes > _LARGE_BYTES:
+        return False
+    return is_telling(result[: 2**14]) and len(zlib.compress(packed_result(case).data.tobytes())) <= _PACKED_BYTES
+
+
+def _cover(
+    cases: Sequence[Case],
+    offers: Callable[[Case], set[Feature]],
+    cost: Callable[[Case], int],
+    accepts: Callable[[Case], bool] = lambda _: True,
+) -> list[Case]:
+    """`accepts` may be slow: it is asked only about a case that would be taken."""
+
+    def greedy() -> Iterator[Case]:
+        """The most new features for each byte, and the earlier case on a tie."""
+        offered, costs, covered = list(map(offers, cases)), list(map(cost, cases)), set[Feature]()
+        # A case's worth only falls as others are taken, so a stale entry is rated again only when it reaches the top.
+        heap = sorted((-len(offered[index]) / costs[index], index) for index in range(len(cases)))
+        while heap:
+            rating, index = heapq.heappop(heap)
+            offered[index] -= covered
+            current = -len(offered[index]) / costs[index]
+            if current and current != rating:
+                heapq.heappush(heap, (current, index))
+            elif current and accepts(cases[index]):
+                covered |= offered[index]
+                yield cases[index]
+
+    return sorted(greedy(), key=cost)

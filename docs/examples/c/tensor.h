@@ -66,6 +66,8 @@ static inline int64_t source(const ko_tensor *t, const ko_tensor *out, int64_t i
     int64_t index = 0, stride = 1;
     if (t->size == out->size)
         return i;
+    if (t->size == 1)
+        return 0;
     for (int32_t back = 1; back <= t->rank; back++) {
         int64_t extent = out->shape[out->rank - back];
         if (t->shape[t->rank - back] != 1) {
