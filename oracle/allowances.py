@@ -32,7 +32,7 @@ class Allowances:
 
     def excuse(self, case: Case, positions: Array, expected: Array, got: Array) -> tuple[Array, dict[str, int]]:
         """Of elements whose bits differ: a mask of those that stay wrong, and how many each allowance excused."""
-        wrong, used = np.ones(len(positions), bool), {}
+        wrong, used = np.ones(len(positions), bool), dict[str, int]()
         with np.errstate(all="ignore"):
             for name, accepted in self._acceptances(case, positions, expected, got):
                 if count := int(np.count_nonzero(wrong & accepted)):

@@ -97,6 +97,13 @@ class Case:
             spec.name, dict(spec.params), self.inputs, self.repeat, shape, dtype, answer.positions, spec.may_be_view
         )
 
+    def siblings(self) -> list[Args]:
+        """What a repeated call follows: itself with one attribute changed, which a careless cache would keep."""
+        if not self.repeat or self.kind not in ("ordinary", "quirk") or self.spec.out_shape(*self.inputs) is None:
+            return []
+        named = dict(zip(self.spec.params, self.inputs, strict=True))
+        return [tuple((named | {name: value}).values()) for name, value in self.spec.others(*self.inputs).items()]
+
     def dense(self) -> "Case":
         """The same values in C order, at the same misalignment."""
         if all(tensor.layout.strides is None for tensor in self.tensors):

@@ -40,6 +40,11 @@ def case_files(paths: Iterable[Path]) -> list[Path]:
     return files
 
 
+def corpus_cases(folder: Path, kernels: Mapping[str, Spec]) -> list[Case]:
+    """A corpus need not exist yet."""
+    return [case for file in case_files([folder] * folder.exists()) for case in read_cases(file, kernels)]
+
+
 def read_cases(path: Path, kernels: Mapping[str, Spec]) -> Iterator[Case]:
     try:
         with path.open("rb") as file:

@@ -12,9 +12,10 @@ from typer import Argument, Option
 
 from oracle import flags
 from oracle.bench.command import bench
-from oracle.console import ReportFiles, progress_bar, show
+from oracle.console import ReportFiles, finish, progress_bar
 from oracle.errors import UsageError
 from oracle.export.command import export
+from oracle.fuzz.command import fuzz
 from oracle.report.model import Report
 from oracle.report.summary import printable
 from oracle.run.options import Options, choose_seed
@@ -102,13 +103,10 @@ def _run(targets: Sequence[str], options: Options, files: ReportFiles, work: Cal
         report = interruption.report
     except KeyboardInterrupt:
         raise UsageError("interrupted before any case ran") from None
-    try:
-        files.write(report)
-    finally:
-        show(str(report))
-    raise typer.Exit(report.status)
+    finish(report, files)
 
 
+app.command()(fuzz)
 app.command()(export)
 app.command()(bench)
 app.command()(init)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
@@ -18,7 +19,7 @@ from oracle.report.page import report_html
 _COLOURS = {
     r"\bFAIL\b|^FAILED|^NOT PASSED|NOT CHECKED": "bold red",
     r"\bok(?= \d)|^PASSED": "green",
-    r"\bknown(?= \d)|NOW PASSES": "yellow",
+    r"\bknown(?= \d)|NOW PASSES|BOTH WRONG ALIKE": "yellow",
 }
 
 
@@ -56,3 +57,12 @@ class ReportFiles:
     def write(self, report: Report) -> None:
         for path, render in self._writers:
             path.write_bytes(render(report))
+
+
+def finish(report: Report, files: ReportFiles) -> None:
+    """The report is shown even if its files cannot be written."""
+    try:
+        files.write(report)
+    finally:
+        show(str(report))
+    raise typer.Exit(report.status)

@@ -75,6 +75,9 @@ class Spec(Kernel):
     variants: Mapping[str, Callable[..., Iterable[Array]]] = field(default_factory=dict)
     """For an allowance's name, (positions, *args): the other values that it admits there."""
 
+    others: Callable[..., Mapping[str, Any]] = lambda *_: {}
+    """For a valid call: another value of each attribute that keeps it valid and its result's shape."""
+
     mistakes: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Likely causes: each is a wrong kernel, called like a target."""
     inherits: Callable[..., bool] = lambda *_: False

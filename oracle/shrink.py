@@ -101,10 +101,10 @@ def _groups(case: Case) -> list[Axes]:
 
 
 def _sliced(case: Case, axes: Axes, start: int, stop: int) -> Args:
-    changes: dict[int, Tensor] = {}
+    tensors = _tensors(case)
     for index, axis in axes:
-        changes[index] = changes.get(index, case.inputs[index]).sliced(axis, start, stop)
-    return _with(case.inputs, changes)
+        tensors[index] = tensors[index].sliced(axis, start, stop)
+    return _with(case.inputs, tensors)
 
 
 def _one_element(case: Case) -> Iterator[Args]:

@@ -1,7 +1,8 @@
 """A tensor that still waits for its data, so that one drawn structure can run with many data seeds."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from oracle.errors import UsageError
 from oracle.generate import values
 from oracle.kernel import TENSOR_PARAMS, Plan, Rng, Spec
 from oracle.tensor import DENSE, DTYPE_NAMES, Array, Layout, Shape, Tensor
+
+_T = TypeVar("_T")
 
 _PERIODS = (1009, 1013, 1019, 1021, 1031, 1033, 1039)
 """Primes, so that no block size or row length hides a misplaced element."""
@@ -64,6 +67,10 @@ _ATTRIBUTES: dict[str, type] = {"int": int, "float": float, "bool": bool, "str":
 
 def plan_size(plan: Plan) -> int:
     return max(math.prod(part.shape) for part in plan if isinstance(part, Recipe | Tensor | np.ndarray | np.generic))
+
+
+def pick(choices: Sequence[_T], rng: Rng) -> _T:
+    return choices[int(rng.integers(len(choices)))]
 
 
 def spread(pool: Array, count: int, rng: Rng) -> Array:

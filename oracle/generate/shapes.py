@@ -17,6 +17,8 @@ SHORT_LENGTHS = (*range(1, 23), *around((24, 32, 48, 64, 96, 128, 256)))
 LONG_LENGTHS = tuple(around(2**k for k in range(9, 17)))
 TELLING_LENGTHS = (3, 4, 8, 15, 16, 17, 38, 64, 127, 133)
 """Few enough to cross with everything else: under, at and past a vector, with each kind of remainder."""
+PAST_GRID = 2**16 + 7
+"""More rows than a GPU's grid has blocks along its second and third axes."""
 
 
 def telling_lengths(rng: Rng) -> list[int]:

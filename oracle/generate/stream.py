@@ -16,15 +16,15 @@ from oracle.generate.strategies import generators
 from oracle.kernel import Plan, Rng, Spec
 from oracle.tags import LARGE
 
-_CHOICE_BYTES = 1024
+CHOICE_BYTES = 1024
 
 
 def case_strategy(spec: Spec) -> st.SearchStrategy[Case]:
     return st.tuples(spec.strategy, generators).map(lambda drawn: realize(spec, *drawn))
 
 
-def decoder(spec: Spec) -> Callable[[bytes], Plan | None]:
-    """Have Hypothesis draw a plan with its choices read from bytes.
+def decoder(spec: Spec) -> Callable[[bytes], tuple[Plan, bytes] | None]:
+    """Have Hypothesis draw a plan with its choices read from bytes, and say which it used.
 
     Its own search also draws constants that it finds in the imported modules, so the same seed would give other cases
     beside another target.
@@ -36,14 +36,14 @@ def decoder(spec: Spec) -> Callable[[bytes], Plan | None]:
     def keep(plan: Plan) -> None:
         drawn.append(plan)
 
-    def decode(choices: bytes) -> Plan | None:
+    def decode(choices: bytes) -> tuple[Plan, bytes] | None:
         try:
-            keep.hypothesis.fuzz_one_input(choices)  # type: ignore[attr-defined]
+            used = keep.hypothesis.fuzz_one_input(choices)  # type: ignore[attr-defined]
         except UsageError:
             raise
         except Exception as error:
             raise UsageError(f"the strategy of {spec.name} failed with {error!r}") from error
-        return drawn.pop() if drawn else None
+        return (drawn.pop(), used) if drawn else None
 
     return decode
 
@@ -55,8 +55,8 @@ def generator(spec: Spec, seed: int, purpose: str) -> Rng:
 def random_plans(spec: Spec, rng: Rng) -> Iterator[Plan]:
     decode = decoder(spec)
     while True:
-        attempts = (decode(rng.bytes(_CHOICE_BYTES << min(attempt, 4))) for attempt in range(1000))
-        plan = next((plan for plan in attempts if plan is not None), None)
+        attempts = (decode(rng.bytes(CHOICE_BYTES << min(attempt, 4))) for attempt in range(1000))
+        plan = next((drawn[0] for drawn in attempts if drawn), None)
         if plan is None:
             raise UsageError(f"the strategy of {spec.name} drew nothing in 1000 attempts; does it filter too much?")
         yield plan

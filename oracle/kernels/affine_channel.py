@@ -114,6 +114,7 @@ def _shape_walk(data_layout: str, rng: Rng) -> Iterator[Shape]:
             data_layout, batch, channels, *shapes.split(shapes.large_size(rng) // batch // channels, 2, rng)
         )
     yield _arranged(data_layout, shapes.large_size(rng) // 37, 37)
+    yield from (_arranged(data_layout, *extents) for extents in ((shapes.PAST_GRID, 2, 1), (1, shapes.PAST_GRID, 2)))
 
 
 def _sweep(rng: Rng) -> Iterator[Plan]:
@@ -203,7 +204,7 @@ def _describe(x: Tensor, scale: Tensor, bias: Tensor, data_layout: str) -> Itera
 
 def _elements(run: Callable[..., Array], positions: Array, *args: Any) -> Array:
     (x, scale, bias), which = elementwise.distinct_operands(_aligned(*args), args[0].shape, positions)
-    return run(x[None], scale, bias, "NHWC")[0, which]
+    return run(x[None], scale, bias, "NHWC").take(which)
 
 
 @cache
@@ -251,6 +252,11 @@ def _smaller(x: Tensor, scale: Tensor, bias: Tensor, data_layout: str) -> Iterat
             yield Tensor.of(narrow), Tensor.of(scale.values[:count]), Tensor.of(bias.values[:count]), data_layout
 
 
+def _others(x: Tensor, scale: Tensor, bias: Tensor, data_layout: str) -> dict[str, str]:
+    other = "NHWC" if data_layout.upper() == "NCHW" else "NCHW"
+    return {"data_layout": other} if _out_shape(x, scale, bias, other) else {}
+
+
 def _inherits(erratum: str, outcome: Outcome, *args: Any) -> bool:
     return outcome.symptom == "crash (SIGFPE)" and erratum in ("affine-empty", "affine-rank")
 
@@ -277,6 +283,7 @@ SPEC = Spec(
     huge=lambda rng: (_plan("float32", _arranged(name, 1, 3, 26_759, 26_761), name) for name in _LAYOUTS),
     out_shape=_out_shape,
     elements=_elements,
+    others=_others,
     variants={"fused": _fused, "flush-subnormals": _flushed},
     mistakes={
         "the channel is always axis 1": _wrong(_right, lambda name, rank: 1),

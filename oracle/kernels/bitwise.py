@@ -112,7 +112,7 @@ def elements(run: Callable[..., Array], positions: Array, x: Tensor, y: Tensor, 
 
 
 def _unary_elements(run: Callable[..., Array], positions: Array, x: Tensor) -> Array:
-    return run(x.data)[positions % len(x.data)]
+    return run(x.data).take(positions % len(x.data))
 
 
 def _cyclic(operation: np.ufunc) -> Callable[[Array, Array], Array]:

@@ -145,6 +145,7 @@ def _length_sweep(dtype: str, rng: Rng) -> Iterator[Plan]:
         yield _plan(Recipe(dtype, (offset + 3, 2)), [(2, offset), (1, 1)])
     for shape in ((401, 353), (45_007, 4), (4, 45_007), (141_001,), (5, 37, 29, 43), (3, 5, 11, 7, 13, 23)):
         yield _plan(Recipe(dtype, shape), [(dim - 1, int(rng.integers(2))) for dim in shape])
+    yield _plan(Recipe(dtype, (shapes.PAST_GRID + 1, 3)), [(shapes.PAST_GRID, 1), (2, 1)])
     yield _plan(Recipe(dtype, (403, 353)), [(399, 3), (353, 0)])
 
 
@@ -244,6 +245,18 @@ def _clipped(x: Array, shape: list[int], offsets: list[int]) -> Any:
     return _sliced(lambda o, n: o, lambda o, s, n: n if s == -1 else o + s)(x, shape, offsets)
 
 
+def _others(x: Tensor, shape: list[int], offsets: list[int]) -> dict[str, list[int]]:
+    moved = [
+        offset if size == -1 else 0 if offset else dim - size
+        for dim, size, offset in zip(x.shape, shape, offsets, strict=True)
+    ]
+    return {"offsets": moved}
+
+
+def _narrowed(x: Array, shape: list[int], offsets: list[int]) -> Array:
+    return reference.repaired.crop(x, *(np.array(entries).astype(np.int32).tolist() for entries in (shape, offsets)))
+
+
 def _inherits(erratum: str, outcome: Outcome, x: Tensor, shape: list[int], offsets: list[int]) -> bool:
     if erratum == "crop-overflow":
         return bool(outcome.outputs) and outcome.shape == tuple(shape)
@@ -277,13 +290,12 @@ SPEC = Spec(
     out_shape=_out_shape,
     elements=_elements,
     copied=lambda positions, *_: np.ones(len(positions), bool),
+    others=_others,
     mistakes={
         "the window is clipped or wrapped, as a Python slice is": _clipped,
         "the offsets are ignored": _sliced(lambda o, n: 0, lambda o, s, n: n - o if s == -1 else s),
         "a size is taken for the end of the window": _sliced(lambda o, n: o, lambda o, s, n: n if s == -1 else s),
-        "sizes and offsets are narrowed to 32 bits": lambda x, shape, offsets: reference.repaired.crop(
-            x, *(np.array(entries).astype(np.int32) for entries in (shape, offsets))
-        ),
+        "sizes and offsets are narrowed to 32 bits": _narrowed,
         "the data passes through float32": lambda x, *window: _clipped(x, *window).astype("f4").astype(x.dtype),
         "the data passes through float64": lambda x, *window: _clipped(x, *window).astype("f8").astype(x.dtype),
     },

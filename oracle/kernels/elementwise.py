@@ -16,39 +16,50 @@ def broadcast_shape(x: Shape, y: Shape) -> Shape | None:
     return tuple(b if a == 1 else a for a, b in pairs) if all(a == b or 1 in (a, b) for a, b in pairs) else None
 
 
-def sources(tensor: Tensor, out: Shape, positions: Array) -> Array:
-    """The index into `tensor.data` that each flat position of the broadcast result reads."""
-    if tensor.size == math.prod(out):
-        return positions % len(tensor.data)
+def _met(tensor: Tensor, out: Shape, positions: Array) -> Array:
+    """The element of `tensor` that each flat position of the broadcast result reads. Positions are sorted."""
+    if len(positions) == math.prod(out):
+        return np.broadcast_to(tensor.values, out).reshape(-1)
     index, inner, out_inner = np.zeros_like(positions), 1, 1
     for size, out_size in zip(reversed(tensor.shape), reversed(out), strict=False):
         if size > 1:
             index += positions // out_inner % size * inner
         inner, out_inner = inner * size, out_inner * out_size
-    return index % len(tensor.data)
+    return tensor.data.take(index % len(tensor.data))
 
 
 def operands(tensors: Sequence[Tensor], out: Shape, positions: Array) -> list[Array]:
-    return [tensor.data[sources(tensor, out, positions)] for tensor in tensors]
+    return [_met(tensor, out, positions) for tensor in tensors]
 
 
 def distinct_operands(tensors: Sequence[Tensor], out: Shape, positions: Array) -> tuple[list[Array], Array]:
     """Each combination of operand values at `positions` once, and which of them each position has."""
-    indices = [sources(tensor, out, positions) for tensor in tensors]
     palettes = [np.unique(bits(tensor.data), return_inverse=True) for tensor in tensors]
     combinations = math.prod(len(palette) for palette, _ in palettes)
     code = np.zeros(len(positions), np.min_scalar_type(combinations))
-    for (palette, colour), index in zip(palettes, indices, strict=True):
-        code = code * len(palette) + colour.astype(code.dtype)[index]
-    _, first, inverse = np.unique(code, return_index=True, return_inverse=True)
-    return [tensor.data[index[first]] for tensor, index in zip(tensors, indices, strict=True)], inverse
+    for tensor, (palette, colour) in zip(tensors, palettes, strict=True):
+        code = code * len(palette) + _met(Tensor(colour.astype(code.dtype), tensor.shape), out, positions)
+    if combinations <= len(positions):
+        occurs = np.zeros(combinations, bool)
+        occurs[code] = True
+        codes, which = np.flatnonzero(occurs), (occurs.cumsum() - 1)[code]
+    else:
+        codes, which = np.unique(code, return_inverse=True)
+    columns = []
+    for tensor, (palette, _) in zip(tensors, palettes, strict=True):
+        combinations //= len(palette)
+        columns.append(palette[(codes // combinations % len(palette)).astype(int)].view(tensor.dtype))
+    return columns, which
 
 
 def products(x: Tensor, y: Tensor) -> Array:
     """The float products that occur, exact for float32. For a large case, those of any two of its values."""
     if x.tiled or y.tiled or x.size * y.size > 2**40:
-        return np.multiply.outer(np.unique(x.data)[:2000], np.unique(y.data)[:2000], dtype=np.float64).reshape(-1)
-    return np.multiply(x.values, y.values, dtype=np.float64).reshape(-1)
+        a, b = np.unique(x.data)[:2000, None], np.unique(y.data)[:2000]
+    else:
+        a, b = x.values, y.values
+    exact: Array = np.multiply(a, b, dtype=np.float64).reshape(-1)
+    return exact
 
 
 def product_tags(exact: Array, dtype: np.dtype[np.floating]) -> Iterator[str]:

@@ -103,7 +103,7 @@ def _sweep(rng: Rng) -> Iterator[Plan]:
         for shape, kind, axis in shapes.layout_walk((2, 3), rng):
             x, *rest = plan(shape, int(rng.integers(-1, 2)), wrap)
             yield x._replace(layout=layout(kind, shape, rng, axis)), *rest
-        large = ((401, 401), (1201, 113), (113, 1201), (45_007, 3), (53, 53, 53))
+        large = ((401, 401), (1201, 113), (113, 1201), (45_007, 3), (3 * shapes.PAST_GRID // 2, 2), (53, 53, 53))
         yield from (plan(shape, offset, wrap) for shape in large for offset in (0, int(rng.choice((-2, -1, 1, 2)))))
         yield from (plan(shape, 1, wrap) for shape in ((1031, 1033), (2111, 251)))
     for dtype in DTYPES:
@@ -177,7 +177,7 @@ def _copied(positions: Array, x: Tensor, value: float, offset: int, wrap: bool) 
 
 
 def _elements(run: Callable[..., Array], positions: Array, x: Tensor, value: float, offset: int, wrap: bool) -> Array:
-    filled = run(x.data[:1].reshape(1, 1), value, 0, False)[0]
+    filled: Array = run(x.data[:1].reshape(1, 1), value, 0, False)[0]
     return np.where(_copied(positions, x, value, offset, wrap), x.data[positions % len(x.data)], filled)
 
 
@@ -241,6 +241,7 @@ SPEC = Spec(
     out_shape=_out_shape,
     elements=_elements,
     copied=_copied,
+    others=lambda x, value, offset, wrap: {"value": float(not value), "offset": int(not offset), "wrap": not wrap},
     mistakes={
         "the offset is ignored": _wrong(lambda shape, offset, wrap: _diagonal(shape, 0, wrap)),
         "the offset has the wrong sign": _wrong(lambda shape, offset, wrap: _diagonal(shape, -offset, wrap)),

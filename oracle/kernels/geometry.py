@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from oracle.generate import shapes
 from oracle.generate.layouts import KINDS, layout
-from oracle.generate.recipe import Recipe
+from oracle.generate.recipe import Recipe, pick
 from oracle.generate.values import Fill, plain
 from oracle.kernel import Rng
 from oracle.tensor import DENSE, Layout, Shape
@@ -44,7 +44,7 @@ def patterns(n: int, m: int = 2) -> list[Pair]:
 def same_shapes(dtypes: Sequence[str], max_rank: int, rng: Rng) -> Iterator[Geometry]:
     """Two operands of one shape: every length, rank, zero and layout, and sizes that are split."""
     for dtype in dtypes:
-        walk = [(n,) for n in (*shapes.SHORT_LENGTHS, *shapes.LONG_LENGTHS)]
+        walk: list[Shape] = [(n,) for n in (*shapes.SHORT_LENGTHS, *shapes.LONG_LENGTHS)]
         walk += [shape for n in shapes.TELLING_LENGTHS[::2] for shape in ((3, n), (n, 2))]
         walk += [shapes.distinct_extents(rank, rng) for rank in range(max_rank + 1)]
         walk += [(1,) * rank for rank in range(2, 5)]
@@ -59,7 +59,7 @@ def same_shapes(dtypes: Sequence[str], max_rank: int, rng: Rng) -> Iterator[Geom
     for shape, kind, axis in shapes.layout_walk(range(5), rng):
         odd = layout(kind, shape, rng, axis)
         for layouts in ((odd, DENSE), (DENSE, odd), (odd, odd)):
-            yield Geometry(dtypes[rng.integers(len(dtypes))], shape, shape, *layouts)
+            yield Geometry(pick(dtypes, rng), shape, shape, *layouts)
     for kind in ("misaligned", "fortran", "stepped", "padded", "reversed"):
         for size in (5000, shapes.large_size(rng)):
             shape = shapes.split(size, 2, rng)
@@ -68,6 +68,7 @@ def same_shapes(dtypes: Sequence[str], max_rank: int, rng: Rng) -> Iterator[Geom
     for size in shapes.largest_sizes(rng):
         shape = shapes.split(size, int(rng.integers(1, 4)), rng)
         yield Geometry(next(turns), shape, shape)
+    yield Geometry(next(turns), (shapes.PAST_GRID, 2), (shapes.PAST_GRID, 2))
     # The whole transliteration runs on one large case too, with no two stretches of data alike.
     yield Geometry(next(turns), (100_003,), (100_003,), tile=False)
 
@@ -87,6 +88,8 @@ def broadcasts(dtypes: Sequence[str], max_rank: int, rng: Rng) -> Iterator[Geome
     """Two operands of different shapes: every pattern, crossed with lengths, zeros, layouts and size."""
     for dtype in dtypes:
         pairs = [pair for n in shapes.telling_lengths(rng) for pair in patterns(n)]
+        for n in sorted({*shapes.SHORT_LENGTHS} - {*shapes.TELLING_LENGTHS}):
+            pairs += [*patterns(n)[:3], pick(patterns(n)[3:], rng)]
         for rank in range(1, 4):
             pairs += stretches(shapes.distinct_extents(rank, rng))
         pairs += [(squeezed(x), y) if rng.random() < 0.5 else (x, squeezed(y)) for x, y in stretches((3, 3, 3))]
@@ -99,6 +102,7 @@ def broadcasts(dtypes: Sequence[str], max_rank: int, rng: Rng) -> Iterator[Geome
         scalars: list[Pair] = [((shapes.large_size(rng),), ()), ((), (shapes.large_size(rng),))]
         chosen = [large[1], large[rng.choice((2, 3, 5, 6, 7, 10))], long_rows[rng.choice((1, 2, 5, 8, 9))], *scalars]
         yield from (Geometry(dtype, *pair) for pair in (*medium, *patterns(4099)[:8], *chosen))
+        yield Geometry(dtype, *pick(patterns(131, 133)[3:8:4], rng))
 
     pairs = [pair for shape in (shapes.distinct_extents(4, rng), (2, 2, 2, 2)) for pair in stretches(shape)]
     pairs += [pair for x, y in pairs[:81] for pair in ((squeezed(x), y), (x, squeezed(y))) if pair != (x, y)]
@@ -110,11 +114,11 @@ def broadcasts(dtypes: Sequence[str], max_rank: int, rng: Rng) -> Iterator[Geome
     pairs += [pair for rank in (1, 2) for shape in shapes.with_zero(rank, rng) for pair in stretches(shape)]
     pairs += [((0,), ()), ((), (0,)), ((2, 0, 3), (3,)), ((3,), (2, 0, 3)), ((0, 1, 2, 1), (1, 3, 1, 2))]
     pairs += [patterns(509, shapes.large_size(rng) // 509)[index] for index in (2, 3, 5, 6, 10)]
-    pairs.append(((3, 153, 73, 33), (3, 1, 1, 33)))
+    pairs += [((3, 153, 73, 33), (3, 1, 1, 33)), *patterns(2, shapes.PAST_GRID)[1:3]]
     for pair in pairs:
-        yield Geometry(dtypes[rng.integers(len(dtypes))], *pair)
+        yield Geometry(pick(dtypes, rng), *pair)
     for kind, (x, y) in itertools.product(KINDS, [*patterns(5, 3), *patterns(35)[:3], ((2, 3, 4), (3, 4))]):
-        dtype = dtypes[rng.integers(len(dtypes))]
+        dtype = pick(dtypes, rng)
         yield Geometry(dtype, x, y, layout(kind, x, rng))
         yield Geometry(dtype, x, y, DENSE, layout(kind, y, rng))
 
@@ -127,8 +131,8 @@ def mismatches(dtypes: Sequence[str], rng: Rng) -> Iterator[Geometry]:
         shape = shapes.distinct_extents(rank, rng)
         pairs += [(shape, (*shape[:axis], shape[axis] + 1, *shape[axis + 1 :])) for axis in range(rank)]
     for x, y in pairs:
-        yield Geometry(dtypes[rng.integers(len(dtypes))], x, y)
-        yield Geometry(dtypes[rng.integers(len(dtypes))], y, x)
+        yield Geometry(pick(dtypes, rng), x, y)
+        yield Geometry(pick(dtypes, rng), y, x)
 
 
 def every_small_pair(dtypes: Sequence[str], max_rank: int) -> Iterator[Geometry]:

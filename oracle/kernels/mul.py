@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
@@ -14,6 +13,7 @@ from oracle.kernel import Plan, Rng, Spec
 from oracle.kernels import elementwise, geometry, mul_values
 from oracle.kernels.elementwise import flush
 from oracle.kernels.geometry import Geometry
+from oracle.kernels.mul_mistakes import MISTAKES, clamp
 from oracle.targets.call import Outcome
 from oracle.tensor import DENSE, Array, Shape, Tensor, bits
 from oracle.upstream import reference
@@ -149,73 +149,22 @@ def _elements(
     return run(a, b, low.data[0], high.data[0])[which]
 
 
-def _clamp(product: Array, low: Any, high: Any) -> Array:
-    raised = np.where(product < low, low, product)
-    return np.where(high < raised, high, raised)
-
-
 def _flushed(positions: Array, x: Tensor, y: Tensor, low: Tensor, high: Tensor) -> Iterator[Array]:
     if x.dtype.kind != "f":
         return
     a, b = elementwise.operands((x, y), elementwise.broadcast_shape(x.shape, y.shape) or (), positions)
     for factors in ((a, b), (flush(a), flush(b))):
         for product in elementwise.flushed_products(*factors):
-            yield _clamp(product, low.data, high.data)
-            yield _clamp(product, flush(low.data), flush(high.data))
+            yield clamp(product, low.data, high.data)
+            yield clamp(product, flush(low.data), flush(high.data))
 
 
 def _inherits(erratum: str, outcome: Outcome, x: Tensor, y: Tensor, low: Tensor, high: Tensor) -> bool:
     """Only the first element is computed; the rest of the output holds one value that is no product."""
     if erratum != "mul-scalar-first" or not outcome.outputs or outcome.outputs[0].size < 2:
         return False
-    got, first = outcome.outputs[0], _clamp(x.data * y.data[:1], low.data, high.data)
+    got, first = outcome.outputs[0], clamp(x.data * y.data[:1], low.data, high.data)
     return got[:1].tobytes() == first.tobytes() and len(np.unique(bits(got[1:]))) == 1
-
-
-def _saturated(x: Array, y: Array, low: Any, high: Any) -> Array:
-    return np.asarray(_clamp(np.asarray(x, object) * np.asarray(y, object), int(low), int(high))).astype(x.dtype)
-
-
-def _open_ended(x: Array, y: Array, low: Any, high: Any) -> Array:
-    top = np.finfo(x.dtype).max
-    return _clamp(x * y, low * np.inf if low == -top else low, high * np.inf if high == top else high)
-
-
-def _through(dtype: str, value: Any) -> Any:
-    """An integer after a round trip through a float type. The limits of its dtype survive."""
-    limits = np.iinfo(value.dtype)
-    return np.where(value == limits.max, value, np.asarray(value).astype(dtype).astype(value.dtype))
-
-
-_MISTAKES: dict[str, Callable[..., Any]] = {
-    "infinity is kept, where the dtype's finite limit should clamp it": _open_ended,
-    "the bounds are ignored": lambda x, y, low, high: x * y,
-    "activation_min is ignored": lambda x, y, low, high: _clamp(x * y, x * y, high),
-    "activation_max is ignored": lambda x, y, low, high: np.where(x * y < low, low, x * y),
-    "the upper bound is applied first": lambda x, y, low, high: np.where(
-        np.where(high < x * y, high, x * y) < low, low, np.where(high < x * y, high, x * y)
-    ),
-    "the clamp turns NaN into a bound": lambda x, y, low, high: np.where(
-        np.isnan(x * y), _clamp(low, low, high), _clamp(x * y, low, high)
-    ),
-    "the clamp uses maximum and minimum, which differ on signed zeros and NaN bounds": lambda x, y, low, high: (
-        np.minimum(np.maximum(x * y, low), high)
-    ),
-    "a product with zero is folded to 0": lambda x, y, low, high: _clamp(
-        np.where(y == 0, y.dtype.type(0), x * y), low, high
-    ),
-    "the product saturates, where it should wrap": _saturated,
-    "the product is computed in 32 bits": lambda x, y, low, high: _clamp(
-        (x * y).astype("i4").astype(x.dtype), low, high
-    ),
-    "the bounds pass through float32": lambda x, y, low, high: _clamp(x * y, _through("f4", low), _through("f4", high)),
-    "the bounds pass through float64": lambda x, y, low, high: _clamp(x * y, _through("f8", low), _through("f8", high)),
-    "the product passes through float32": lambda x, y, low, high: _clamp(_through("f4", x * y), low, high),
-    "the product passes through float64": lambda x, y, low, high: _clamp(_through("f8", x * y), low, high),
-    "operands are indexed flat, not broadcast by axis": lambda x, y, low, high: _clamp(
-        np.resize(x, (x * y).shape) * np.resize(y, (x * y).shape), low, high
-    ),
-}
 
 
 def _defaults(x: Tensor) -> dict[str, Tensor]:
@@ -223,6 +172,12 @@ def _defaults(x: Tensor) -> dict[str, Tensor]:
     return dict(
         zip(("activation_min", "activation_max"), map(Tensor.of, mul_values.named_bounds(dtype)[0]), strict=True)
     )
+
+
+def _others(name: str, x: Tensor, y: Tensor, low: Tensor, high: Tensor) -> dict[str, Tensor]:
+    """Each bound closes on the other, and a scalar factor becomes 0 or 1."""
+    factor = {"y": Tensor((y.data == 0).astype(y.dtype), ())} if name == "mul_scalar" else {}
+    return factor | {"activation_min": high, "activation_max": low}
 
 
 def _spec(name: str) -> Spec:
@@ -256,7 +211,8 @@ def _spec(name: str) -> Spec:
         out_shape=partial(_out_shape, name),
         elements=partial(_elements, name),
         variants={"flush-subnormals": _flushed},
-        mistakes=_MISTAKES,
+        others=partial(_others, name),
+        mistakes=MISTAKES,
         inherits=_inherits,
     )
 

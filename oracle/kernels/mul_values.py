@@ -42,7 +42,7 @@ def plain(rng: Rng, count: int, dtype: DType) -> Array:
     if dtype.kind == "f":
         return values.plain(rng, count, dtype)
     factors = values.below(4 * dtype.itemsize - 1)(rng, count, dtype)
-    return factors + (factors == 0)
+    return np.where(factors == 0, dtype.type(1), factors)
 
 
 def small(rng: Rng, count: int, dtype: DType) -> Array:

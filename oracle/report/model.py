@@ -2,6 +2,9 @@
 
 import msgspec
 
+SHARED = "shared"
+"""Counted among the allowances: the cases on which two rivals are wrong alike."""
+
 
 class Cell(msgspec.Struct):
     """The cases of one kernel and class."""
@@ -40,10 +43,10 @@ class Failure(msgspec.Struct, kw_only=True):
     detail: str
     cause: str | None
     tags: list[str]
-    counts: dict[str, int]
+    counts: dict[str, int] = {}
     """By class, the failing cases that are put down to this fault."""
-    compared: int
-    common: list[str]
+    compared: int = 0
+    common: list[str] = []
     """What those cases have in common, and the others do not all have."""
     call: str
     mismatches: list[Mismatch]
@@ -66,6 +69,8 @@ class KnownTally(msgspec.Struct):
     reason: str
     passed: int = 0
     failed: int = 0
+    classes: set[str] = set()
+    """Those of the cases that failed."""
 
     @property
     def fixed(self) -> bool:
@@ -90,6 +95,8 @@ class KernelResult(msgspec.Struct, kw_only=True):
 
 class TargetInfo(msgspec.Struct):
     name: str
+    spelling: str
+    """The TARGET string that names it again."""
     version: str
     notes: list[str]
     tentative: bool

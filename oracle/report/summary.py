@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from oracle.kernel import CLASSES
-from oracle.report.model import Cell, Failure, KernelResult, Report
+from oracle.report.model import SHARED, Cell, Failure, KernelResult, Report
 
 
 def classes(report: Report) -> list[str]:
@@ -67,7 +67,10 @@ def remarks(report: Report, target: str) -> Iterator[str]:
     ):
         if parts := [f"{result.kernel} {result.total(count)}" for result in results if result.total(count)]:
             yield f"{text}: {plural(sum(result.total(count) for result in results), 'case')} ({', '.join(parts)})."
-    if allowed := sum((Counter(result.allowed) for result in results), Counter[str]()):
+    allowed = sum((Counter(result.allowed) for result in results), Counter[str]())
+    if shared := allowed.pop(SHARED, 0):
+        yield f"BOTH WRONG ALIKE on {plural(shared, 'case')}, which is no difference; leave out --against to see them."
+    if allowed:
         yield f"Differences allowed: {', '.join(f'{name} {count}' for name, count in sorted(allowed.items()))}."
     for result in results:
         for known in result.known:

@@ -55,8 +55,8 @@ class Options:
         asked = [kernels] if isinstance(kernels, str | Kernel) else list(kernels or ())
         if kernels is not None and not asked:
             raise UsageError("the list of kernels is empty")
-        define = tuple(map(os.fspath, define))
-        specs = registry(map(Path, (*project.define, *define)), asked)
+        files = tuple(os.fspath(file) for file in define)
+        specs = registry(map(Path, (*project.define, *files)), asked)
         named = dict.fromkeys(_kernel(kernel, specs) for kernel in asked)
         vocabulary = frozenset().union(*map(tags.vocabulary, specs.values()))
         allow = tuple(dict.fromkeys((*project.allow, *_listed(allow))))
@@ -73,7 +73,7 @@ class Options:
             tuple(_known(entry, specs) for entry in project.known_failures),
             Limits(timeout, memory),
             device,
-            define,
+            files,
             None if save is None else Path(save),
         )
 

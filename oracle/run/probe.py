@@ -1,6 +1,6 @@
 """One case on one target, and the verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,11 +10,11 @@ from oracle.causes import causes
 from oracle.config import KnownFailure
 from oracle.judge import Verdict, judge
 from oracle.kernel import Spec
+from oracle.report.model import SHARED
 from oracle.run.options import Options
-from oracle.targets.call import Outcome
+from oracle.targets.call import Call, Outcome
+from oracle.targets.isolated import Isolated
 from oracle.targets.opening import Subject
-
-SHARED = "the same fault in both targets"
 
 
 class Sighting(NamedTuple):
@@ -29,7 +29,8 @@ class Probe:
     def __init__(self, subject: Subject, spec: Spec, options: Options, rival: Subject | None = None) -> None:
         self.subject, self.spec, self.options, self.rival = subject, spec, options, rival
         self.allowances = replace(Allowances.parse(options.allow), fused=not subject.strict)
-        self._takes_limit = subject.strict or options.asks_for_limit(spec)
+        self.takes_limit = subject.strict or options.asks_for_limit(spec)
+        self._survives_siblings = True
         self.known: Sequence[KnownFailure] = [
             entry
             for entry in options.known
@@ -40,18 +41,35 @@ class Probe:
         return case.dense() if self.subject.target.offer.dense else case
 
     def applies(self, case: Case) -> bool:
-        return self._takes_limit or case.kind != "limit"
+        return self.takes_limit or case.kind != "limit"
 
     def known_as(self, case: Case) -> list[KnownFailure]:
         return [entry for entry in self.known if all(tag == case.kind or tag in case.tags for tag in entry.tags)]
 
     def look(self, case: Case, *, hurry: bool = False) -> Sighting:
-        outcome = self.subject.target.run(case.call(), hurry=hurry)
+        return self.begin(case, hurry=hurry)()
+
+    def begin(self, case: Case, *, hurry: bool = False) -> Callable[[], Sighting]:
+        """Start the call, and return what waits for it. Nothing else may use the target in between."""
+        target, call = self.subject.target, case.call()
+        for sibling in case.siblings() if self._survives_siblings else ():
+            if target.run(call._replace(inputs=sibling, repeat=False), hurry=hurry).lost:
+                # That death is not this case's. The cases that are like the sibling will show it.
+                self._survives_siblings = False
+                break
+        if isinstance(target, Isolated):
+            target.post(call)
+        return lambda: self._finish(case, call, hurry)
+
+    def _finish(self, case: Case, call: Call, hurry: bool) -> Sighting:
+        outcome = self.subject.target.run(call, hurry=hurry)
         if outcome.unsupported:
             return Sighting(case, outcome, Verdict())
         verdict = judge(case, outcome, self.allowances, self.subject.strict)
-        if verdict.symptom and self.rival and _alike(outcome, self.rival.target.run(case.call(), hurry=hurry)):
-            verdict = Verdict(allowed={SHARED: 1})
+        if verdict.symptom and self.rival:
+            same = case.dense() if self.rival.target.offer.dense else case
+            if _alike(outcome, self.rival.target.run(same.call(), hurry=hurry)):
+                verdict = Verdict(allowed={SHARED: 1})
         return Sighting(case, outcome, verdict)
 
     def causes(self, sighting: Sighting, among: Sequence[str] | None = None) -> list[str]:

@@ -12,6 +12,7 @@ Labels = frozenset[str]
 
 _PREDICTABLE_SECONDS = 2.0
 _ANY_SECONDS = 15.0
+_SHARES = {"tags": 0.1, "recurring": 0.3, "large": 0.1}
 _RECURRING = 5
 _SAMPLED = 64
 
@@ -48,14 +49,13 @@ class Quarantine:
 class ShapeBudget:
     """Spends a number of compilations where they buy most.
 
-    A third goes to signatures that recur, since those carry the sweeps of values, and to a sample of the others.
-    The rest goes to those that bring new pairs of tags, but for a reserve for new single tags, which may come late.
+    Half go to signatures that bring new pairs of tags. The rest wait for those that come later: new tags, large
+    cases, and signatures that recur, which carry the sweeps of values, along with a sample of those that do not.
     """
 
     def __init__(self, limit: int) -> None:
-        self._for_recurring = limit // 3
-        self._for_novel = limit - self._for_recurring
-        self._reserve = limit // 6
+        self._left = {reason: round(share * limit) for reason, share in _SHARES.items()}
+        self._left["pairs"] = limit - sum(self._left.values())
         self._admitted: set[Hashable] = set()
         self._seen, self._offered = Counter[Hashable](), 0
         self._reached: set[Hashable] = set()
@@ -66,12 +66,16 @@ class ShapeBudget:
         if key not in self._admitted:
             self._seen[key] += 1
             self._offered += 1
-            if self._for_novel and not self._reached.issuperset(pairs if self._for_novel > self._reserve else labels):
-                self._for_novel -= 1
-            elif self._for_recurring and (self._seen[key] >= _RECURRING or self._offered % _SAMPLED == 0):
-                self._for_recurring -= 1
-            else:
+            reasons = {
+                "pairs": not self._reached.issuperset(pairs),
+                "tags": not self._reached.issuperset(labels),
+                "recurring": self._seen[key] >= _RECURRING or self._offered % _SAMPLED == 0,
+                "large": "large" in labels,
+            }
+            reason = next((reason for reason, holds in reasons.items() if holds and self._left[reason]), None)
+            if reason is None:
                 return False
+            self._left[reason] -= 1
             self._admitted.add(key)
         self._reached.update(labels, pairs)
         return True

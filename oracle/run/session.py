@@ -13,8 +13,8 @@ from oracle.errors import UsageError
 from oracle.generate.recipe import realize
 from oracle.generate.stream import check_plans, fits_memory, generator, random_plans
 from oracle.kernel import Spec
-from oracle.report.describe import store
 from oracle.report.model import Report, TargetInfo
+from oracle.report.saving import store
 from oracle.run.options import Options
 from oracle.run.probe import Probe
 from oracle.run.trial import Trial
@@ -65,7 +65,7 @@ class Session:
 
     def new_report(self, command: str, seed: int | None) -> Report:
         targets = [
-            TargetInfo(subject.name, offer.version, list(offer.notes), offer.tentative)
+            TargetInfo(subject.name, subject.spelling, offer.version, list(offer.notes), offer.tentative)
             for subject in self.subjects
             for offer in [subject.target.offer]
         ]
@@ -74,11 +74,13 @@ class Session:
     def probes(self, spec: Spec) -> list[Probe]:
         return [Probe(s, spec, self.options) for s in self.subjects if spec.name in s.target.offer.kernels]
 
-    def check(self, effort: Effort) -> Report:
+    def check(self, effort: Effort, stored: Sequence[Case] = ()) -> Report:
         with self._reporting("check", effort.seed) as report:
             for spec in self.specs:
                 trials = [Trial(probe, _max_shapes(probe, effort)) for probe in self.probes(spec)]
-                self._run(report, trials, generated(spec, effort, report.notes, self._progress), shrink=True)
+                earlier = (case for case in stored if case.kernel == spec.name)
+                cases = itertools.chain(earlier, generated(spec, effort, report.notes, self._progress))
+                self._run(report, trials, cases, shrink=True)
         return report
 
     def replay(self, cases: list[Case]) -> Report:
@@ -111,16 +113,20 @@ class Session:
                 probe = trials[0].probe
                 if trials[0].failing:
                     self._progress(f"{probe.spec.name}: sorting failures", 0, 0)
-                result = trials[0].conclude(shrink=shrink)
+                result = trials[0].conclude(shrink=shrink).result()
                 for failure in result.failures:
-                    store(failure, probe.subject, self.options, report)
+                    store(failure, self.options, report)
                 report.results.append(result)
                 del trials[0]
 
         try:
             for case in cases:
+                case.facts  # noqa: B018 - the reference works on this case while the targets work on the last
                 for trial in trials:
-                    trial.feed(case)
+                    trial.finish()
+                    trial.begin(case)
+            for trial in trials:
+                trial.finish()
             conclude(shrink)
         except KeyboardInterrupt:
             conclude(shrink=False)

@@ -143,7 +143,7 @@ class Triage:
             yield "", buckets
 
     def _by_triggers(self, group: Group, buckets: list[Bucket], shrink: bool) -> Iterator[tuple[Bucket, Fault]]:
-        examined, settled = self._examined.setdefault(group, set()), {}
+        examined, settled = self._examined.setdefault(group, set()), dict[Bucket, Fault]()
         deadline = time.monotonic() + _SECONDS_FOR_MORE_EXAMPLES
 
         def candidates(bucket: Bucket) -> list[Fault]:

@@ -1,30 +1,32 @@
 """One kernel of one target: run cases, count, and conclude."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable
 
 from oracle import tags
 from oracle.case import Case
+from oracle.kernel import CLASSES
 from oracle.report.describe import describe
-from oracle.report.model import Cell, Failure, KernelResult, KnownTally
-from oracle.run.probe import Probe
+from oracle.report.model import Cell, KnownTally
+from oracle.report.spread import Spread, by_class
+from oracle.run.conclusion import Conclusion, Finding
+from oracle.run.probe import Probe, Sighting
 from oracle.run.rationing import Labels, Quarantine, ShapeBudget
-from oracle.run.triage import Ledger, Signature, Triage
+from oracle.run.triage import Bucket, Ledger, Triage
 
 
 class Trial:
     def __init__(self, probe: Probe, max_shapes: int | None = None) -> None:
         self.probe = probe
-        self.signatures: list[Signature] = []
-        """Those of the last conclusion's failures, in order."""
         self._triage, self._quarantine = Triage(probe), Quarantine()
         self._budget = None if max_shapes is None else ShapeBudget(max_shapes)
         self._has_hung = False
+        self._running: Callable[[], Sighting] | None = None
         self.restart()
 
     def restart(self) -> None:
         """Count from zero, and keep what is known of the faults."""
-        self._cells = {kind: Cell() for kind in tags.classes(self.probe.spec)}
+        self._cells: dict[str, Cell] = {kind: Cell() for kind in tags.classes(self.probe.spec)}
         self._known = {entry: KnownTally(list(entry.tags), entry.reason) for entry in self.probe.known}
         self._tried, self._allowed, self._ledger = Counter[Labels](), Counter[str](), Ledger()
         self._first_failure: int | None = None
@@ -33,7 +35,12 @@ class Trial:
     def failing(self) -> bool:
         return self._first_failure is not None
 
-    def feed(self, case: Case) -> None:
+    def feed(self, case: Case) -> bool:
+        self.begin(case)
+        return self.finish()
+
+    def begin(self, case: Case) -> None:
+        """A worker runs the case while the caller prepares the next."""
         probe = self.probe
         if not probe.applies(case):
             return
@@ -45,16 +52,25 @@ class Trial:
         if self._quarantine.shuns(labels) or (self._budget and not self._budget.admits(case)):
             cell.not_run += 1
             return
-        known = probe.known_as(case)
-        _, outcome, verdict = sighting = probe.look(case, hurry=self._has_hung)
+        self._running = probe.begin(case, hurry=self._has_hung)
+
+    def finish(self) -> bool:
+        """Whether the case was compared."""
+        running, self._running = self._running, None
+        if not running:
+            return False
+        case, outcome, verdict = sighting = running()
+        cell, labels, known = self._cells[case.kind], case.tags | {case.kind}, self.probe.known_as(case)
         if outcome.unsupported:
             cell.unsupported += 1
-            return
+            return False
         self._tried[labels] += 1
         self._allowed.update(verdict.allowed)
         for entry in known:
             self._known[entry].passed += not verdict.symptom
-            self._known[entry].failed += bool(verdict.symptom)
+            if verdict.symptom:
+                self._known[entry].failed += 1
+                self._known[entry].classes.add(case.kind)
         if outcome.lost:
             self._has_hung |= outcome.symptom == "hang"
             group = outcome.symptom, case.kind, case.facts.erratum, *known
@@ -67,26 +83,27 @@ class Trial:
             self._ledger.add(sighting)
             cell.failed += 1
             self._first_failure = self._first_failure or self._tried.total()
+        return True
 
-    def conclude(self, *, shrink: bool) -> KernelResult:
+    def conclude(self, *, shrink: bool) -> Conclusion:
         faults = self._triage.sort(self._ledger, shrink=shrink)
-        self.signatures = [fault.signature for fault in faults]
-        failures: list[Failure] = [describe(self.probe, *entry, self._tried) for entry in faults.items()]
-        return KernelResult(
-            target=self.probe.subject.name,
-            kernel=self.probe.spec.name,
-            cells=self._cells,
-            tags=_tag_counts(self._tried.items(), self._cells),
-            allowed=dict(self._allowed),
-            known=list(self._known.values()),
-            failures=failures,
-            first_failure=self._first_failure,
+        findings = [
+            Finding([fault.signature], describe(self.probe, fault, buckets), by_class(map(_summed_up, buckets)))
+            for fault, buckets in faults.items()
+        ]
+        tag_counts = Counter[str]()
+        for labels, count in self._tried.items():
+            for tag in labels.difference(CLASSES):
+                tag_counts[tag] += count
+        tried = by_class(
+            (next(kind for kind in CLASSES if kind in labels), Spread(count, labels, labels))
+            for labels, count in self._tried.items()
         )
+        return Conclusion(
+            self.probe.subject.name, self.probe.spec.name, self._cells, tag_counts, self._allowed,
+            list(self._known.values()), findings, tried, self._first_failure,
+        )  # fmt: skip
 
 
-def _tag_counts(tried: Iterable[tuple[Labels, int]], classes: Iterable[str]) -> dict[str, int]:
-    counts = Counter[str]()
-    for labels, count in tried:
-        for tag in labels.difference(classes):
-            counts[tag] += count
-    return dict(sorted(counts.items()))
+def _summed_up(bucket: Bucket) -> tuple[str, Spread]:
+    return bucket.example.case.kind, Spread(bucket.count, bucket.tags, bucket.tags, bucket.smallest)

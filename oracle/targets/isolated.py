@@ -32,7 +32,13 @@ class Isolated(Supervised):
     ) -> None:
         super().__init__(limits)
         self._hello, self._env = Hello(target, kernels, device, list(sys.path)), env
+        self._posted: Call | None = None
         self.start()
+
+    def post(self, call: Call) -> None:
+        """Have the worker begin the call that `run` gets next."""
+        self.start().send(call)
+        self._posted = call
 
     def _launch(self) -> Child:
         child = Child.python("oracle.targets.worker", self._env)
@@ -52,8 +58,9 @@ class Isolated(Supervised):
         return child
 
     def _exchange(self, child: Child, call: Call, seconds: float, memory: float) -> Outcome:
-        child.send(call)
-        suspicion = None
+        if call is not self._posted:
+            child.send(call)
+        self._posted = suspicion = None
         try:
             while isinstance(reply := child.receive(seconds, memory), Suspicion):
                 suspicion = reply

@@ -9,7 +9,7 @@ import struct
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, Any, cast
 
 import psutil
@@ -102,6 +102,16 @@ class Child:
         message = pickle.loads(self.received[_LENGTH.size : end])
         del self.received[:end]
         return message
+
+    def fileno(self) -> int:
+        """Readable when `poll` has something to do, so that many children can be watched at once."""
+        return self._selector.fileno()
+
+    def poll(self) -> Iterator[Any]:
+        """The messages that have come, and then `Died` if no more can."""
+        self._serve(0)
+        while self.has_message() or self.replies_fd not in self._selector.get_map():
+            yield self.receive(1)
 
     def take_printed(self) -> str:
         """The end of what the child wrote to standard error since the last time."""

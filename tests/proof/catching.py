@@ -43,6 +43,6 @@ def cases_needed(kernel, seed):
             for trial in trials:
                 if not trial.failing:
                     trial.feed(case)
-        results = [trial.conclude(shrink=False) for trial in trials]
+        results = [trial.conclude(shrink=False).result() for trial in trials]
     assert all(result.total("compared") for result in results)
     return {specimen: result.first_failure for specimen, result in zip(specimens, results, strict=True)}

@@ -1,0 +1,77 @@
+"""The entry for a coverage-guided fuzzer, which brings the bytes and the steering."""
+
+import weakref
+import zlib
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import numpy as np
+
+from oracle.case import Case
+from oracle.generate.recipe import realize
+from oracle.generate.stream import CHOICE_BYTES, decoder
+from oracle.kernel import Args
+from oracle.report.saving import store
+from oracle.run.options import Kernels, Names, Options, StrPath
+from oracle.run.session import started
+from oracle.run.trial import Trial
+from oracle.tensor import Tensor
+
+
+def fuzz_one_input(
+    target: object,
+    kernels: Kernels = None,
+    *,
+    only: Names = (),
+    skip: Names = (),
+    allow: Names = (),
+    save: StrPath | None = ".kernel-oracle",
+) -> Callable[[bytes], None]:
+    """A function that turns any bytes into one case, and runs it on `target`. The arguments are those of `check`.
+
+    The first byte picks the kernel, the next ones make its strategy's choices, and the rest go into the tensors.
+    A failure is shrunk and saved, and raises AssertionError with its report.
+    """
+    options, stack = Options.of(kernels, only=only, skip=skip, allow=allow, save=save), ExitStack()
+    with stack:
+        session = stack.enter_context(started([target], options))
+        entries = [(spec, decoder(spec), session.probes(spec)) for spec in session.specs]
+        close = stack.pop_all().close
+
+    def test_one_input(data: bytes) -> None:
+        spec, decode, probes = entries[data[0] % len(entries) if data else 0]
+        drawn = decode(bytes(data[1:]) + bytes(CHOICE_BYTES))
+        if drawn is None:
+            return
+        plan, used = drawn
+        case = realize(spec, plan, np.random.default_rng(zlib.crc32(used)))
+        case = Case(spec, _overlaid(case.inputs, data[1 + len(used) :]), repeat=case.repeat)
+        for trial in map(Trial, probes):
+            trial.feed(case)
+            if trial.failing:
+                failure = trial.conclude(shrink=True).result().failures[0]
+                store(failure, options, session.new_report("fuzz", None))
+                raise AssertionError(str(failure))
+
+    weakref.finalize(test_one_input, close)
+    return test_one_input
+
+
+def _overlaid(inputs: Args, raw: bytes) -> Args:
+    """With `raw` dealt out as the tensors' first elements, so that a fuzzer can plant the constants that it sees."""
+    changed = list(inputs)
+    # A bool has only two valid bytes, and the elements of a broadcast view must stay equal.
+    free = {
+        index: value
+        for index, value in enumerate(inputs)
+        if isinstance(value, Tensor) and value.dtype.kind != "b" and 0 not in (value.layout.strides or ())
+    }
+    datas, at = {index: tensor.data.copy() for index, tensor in free.items()}, 0
+    for element in range(len(raw)):
+        for data in datas.values():
+            if element < len(data) and at + data.itemsize <= len(raw):
+                data[element : element + 1] = np.frombuffer(raw, data.dtype, 1, at)
+                at += data.itemsize
+    for index, tensor in free.items():
+        changed[index] = Tensor(datas[index], tensor.shape, tensor.layout)
+    return tuple(changed)

@@ -1,0 +1,67 @@
+"""The pytest options of `oracle.suite`, a seed for each xdist worker, and the way home for their failures.
+
+pytest loads this in every project that has us installed, so it imports the rest of `oracle` only when needed.
+"""
+
+import secrets
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+SEED = pytest.StashKey[int]()
+"""On the config: the seed of a suite that names none."""
+SAVED = pytest.StashKey[list[tuple[str, str]]]()
+"""On a test: the kernel and the line of each minimal case that it found."""
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("kernel-oracle").addoption
+    add("--oracle-seed", type=int, metavar="N", help="The seed of the cases. An xdist worker adds its number to it.")
+    add("--oracle-cases", type=int, metavar="N", help="Random cases of each kernel, beside the sweeps.")
+    add("--oracle-time", metavar="TIME", help="Go on with random cases until each kernel has had this long, as in 5m.")
+    add("--oracle-corpus", metavar="DIR", help="Replayed first; minimal cases go here. Default: .kernel-oracle.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[SEED] = getattr(config, "workerinput", {}).get("oracle_seed", secrets.randbelow(2**32))
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(_Controller(config))
+
+
+def corpus(config: pytest.Config) -> Path:
+    return Path(config.getoption("oracle_corpus", None) or ".kernel-oracle")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+    report = yield
+    if call.when == "call" and SAVED in item.stash:
+        # xdist sends every attribute of a report.
+        report.oracle_cases = item.stash[SAVED]
+    return report
+
+
+class _Controller:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config, self._workers = config, 0
+        self._unsaved: list[str] = []
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput |= {"oracle_seed": self._config.stash[SEED], "oracle_worker": self._workers}
+        self._workers += 1
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for kernel, line in getattr(report, "oracle_cases", ()) if self._workers else ():
+            from oracle.casefile import save_line
+
+            try:
+                save_line(corpus(self._config), kernel, line)
+            except OSError as error:
+                self._unsaved.append(f"A case of {kernel} could not be saved ({error}). Here it is:\n{line}")
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        for message in self._unsaved:
+            terminalreporter.line(message)

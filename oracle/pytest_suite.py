@@ -1,0 +1,107 @@
+"""`check` as a pytest test for each kernel and class."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import pytest
+
+from oracle import tags
+from oracle.casefile import corpus_cases
+from oracle.duration import seconds_in
+from oracle.errors import UsageError
+from oracle.pytest_plugin import SAVED, SEED, corpus
+from oracle.report import summary
+from oracle.report.model import Cell, Report
+from oracle.report.text import failure_text
+from oracle.run.options import Kernels, Names, Options, choose_seed
+from oracle.run.session import DEFAULT_CASES, Effort, started
+from oracle.targets.supervised import Limits
+
+
+def suite(
+    target: object,
+    kernels: Kernels = None,
+    *,
+    seed: int | None = None,
+    cases: int = DEFAULT_CASES,
+    sweeps: bool = True,
+    only: Names = (),
+    skip: Names = (),
+    allow: Names = (),
+    timeout: float = Limits.timeout,
+    memory: float = Limits.memory,
+    device: str = "cpu",
+) -> Callable[..., None]:
+    """Assign the result to a name that starts with `test`. The arguments are those of `check`.
+
+    pytest's --oracle-seed and --oracle-cases override `seed` and `cases`.
+    """
+    __tracebackhide__ = True
+    try:
+        options = Options.of(kernels, only=only, skip=skip, allow=allow, timeout=timeout, memory=memory, device=device)
+        with started([target], options) as session:
+            classes = {
+                spec.name: [kind for kind in tags.classes(spec) if kind != "limit" or probe.takes_limit]
+                for spec in session.specs
+                for probe in session.probes(spec)
+            }
+    except UsageError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    reports: dict[str, Report] = {}
+
+    def report_of(kernel: str, request: pytest.FixtureRequest) -> Report:
+        """A case's class is known only once the reference has run, so one check serves all of a kernel's tests."""
+        if kernel not in reports:
+            folder = corpus(request.config)
+            effort, stored = _effort(request.config, seed, cases, sweeps), corpus_cases(folder, options.specs)
+            with started([target], replace(options, named=(kernel,), save=folder)) as session:
+                reports[kernel] = session.check(effort, stored)
+            reports[kernel].named = [kernel] * (kernel in options.named)
+            found = [(kernel, failure.case) for failure in reports[kernel].failures]
+            request.node.stash.setdefault(SAVED, []).extend(found)
+        return reports[kernel]
+
+    @pytest.mark.parametrize(("kernel", "kind"), [(name, kind) for name, kinds in classes.items() for kind in kinds])
+    def test(kernel: str, kind: str, request: pytest.FixtureRequest) -> None:
+        __tracebackhide__ = True
+        try:
+            report = report_of(kernel, request)
+            if not any(result.total("compared") for result in report.results):
+                # A kernel that was not compared is skipped only if the run as a whole means something.
+                others = (result for name in classes for result in report_of(name, request).results)
+                if report.unchecked or not any(result.total("compared") for result in others):
+                    pytest.fail(str(report), pytrace=False)
+        except UsageError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        _verdict(report, kind, classes[kernel])
+
+    return test
+
+
+def _effort(config: pytest.Config, seed: int | None, cases: int, sweeps: bool) -> Effort:
+    if (asked := config.getoption("oracle_seed", None)) is not None:
+        seed = asked
+    if (asked := config.getoption("oracle_cases", None)) is not None:
+        cases = asked
+    time, worker = config.getoption("oracle_time", None), getattr(config, "workerinput", {}).get("oracle_worker", 0)
+    seed = choose_seed(config.stash.get(SEED, None) if seed is None else seed) + worker
+    return Effort(seed, cases, sweeps, seconds=seconds_in(time) if time else 0.0)
+
+
+def _verdict(report: Report, kind: str, tested: Sequence[str]) -> None:
+    __tracebackhide__ = True
+    first = kind == tested[0]
+    failures = [f for f in report.failures if kind in f.counts or (first and not set(f.counts) & set(tested))]
+    if failures:
+        texts = [failure_text(failure, name_target=len(report.targets) > 1) for failure in failures]
+        pytest.fail("\n\n".join([*texts, *report.notes, f"seed {report.seed}"]), pytrace=False)
+    known = [entry for result in report.results for entry in result.known]
+    for remark in summary.remarks(report, report.targets[0].name) if first else ():
+        if remark.startswith("NOW PASSES"):
+            warnings.warn(remark, stacklevel=1)
+    cells = [result.cells.get(kind, Cell()) for result in report.results]
+    if any(cell.known for cell in cells):
+        pytest.xfail("; ".join(dict.fromkeys(entry.reason for entry in known if kind in entry.classes)))
+    if not any(cell.compared for cell in cells):
+        pytest.skip("no case of this class came up" if cells[0] == Cell() else summary.cell_text(cells[0]))
