@@ -1,0 +1,34 @@
+import functools
+import sys
+
+import pytest
+
+from oracle import cli
+from oracle.export import selection
+from oracle.generate.stream import check_plans
+
+
+@pytest.fixture
+def export(tmp_path, monkeypatch, capsys):
+    """The command, in this process and in tmp_path: its status, and what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def export(*args):
+        monkeypatch.setattr(sys, "argv", ["kernel-oracle", "export", *args])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return export
+
+
+@functools.cache
+def _some_plans(spec, seed, count, **kinds):
+    plans = check_plans(spec, seed, 30, **kinds)
+    return plans[:: len(plans) // 150 + 1]
+
+
+@pytest.fixture
+def few_plans(monkeypatch):
+    """An export chooses from about 150 cases of each kernel, not from thousands."""
+    monkeypatch.setattr(selection, "check_plans", _some_plans)
