@@ -1,0 +1,116 @@
+"""Write docs/conformance.md from the JSON report of one check: `python docs/conformance/generate.py REPORT`.
+
+It refuses a report with a failure that no finding explains.
+"""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from string import Template
+
+import msgspec
+
+from oracle.report import summary
+from oracle.report.model import Failure, Report
+
+HERE = Path(__file__).parent
+
+
+class Finding(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """One difference, and a program that shows it in the framework alone."""
+
+    title: str
+    targets: list[str]
+    failures: str
+    """A regular expression, searched for in the `outline` of each failure."""
+    source: str = ""
+    """Where the framework documents the behaviour. Without one it is a defect."""
+    text: str = ""
+    code: str
+    prints: str = ""
+    ends: str = ""
+    """The signals that may kill the program, or "hang"."""
+
+    def explains(self, failure: Failure) -> bool:
+        return failure.target in self.targets and bool(re.search(self.failures, outline(failure)))
+
+
+FINDINGS = msgspec.toml.decode((HERE / "findings.toml").read_bytes(), type=dict[str, list[Finding]])["finding"]
+
+
+def outline(failure: Failure) -> str:
+    parts = failure.kernel, failure.symptom, failure.cause or "", " ".join(failure.tags), failure.detail, failure.call
+    return ": ".join(parts).replace("\n", " ")
+
+
+def finding_of(failure: Failure) -> Finding | None:
+    return next((finding for finding in FINDINGS if finding.explains(failure)), None)
+
+
+def read_report(path: Path) -> Report:
+    """The JSON lists the failures apart from their results."""
+    fields = msgspec.json.decode(path.read_bytes())
+    for result in fields["results"]:
+        own = result["target"], result["kernel"]
+        result["failures"] = [each for each in fields["failures"] if (each["target"], each["kernel"]) == own]
+    return msgspec.convert(fields, Report)
+
+
+def page(report: Report) -> str:
+    if report.interrupted:
+        raise ValueError("the run was interrupted")
+    if unexplained := [failure for failure in report.failures if not finding_of(failure)]:
+        raise ValueError("add findings for:" + "".join(f"\n  {f.target} {outline(f)}" for f in unexplained))
+    found = [(finding, [f for f in report.failures if finding_of(f) is finding]) for finding in FINDINGS]
+    documented = ([_where(fs), finding.title, finding.source] for finding, fs in found if fs and finding.source)
+    return Template((HERE / "page.md.in").read_text("utf-8")).substitute(
+        targets=" ".join(target.name for target in report.targets),
+        seed=report.seed,
+        versions=_table(["Target", "Version", "Compared", "Unsupported", "Not run"], _totals(report)),
+        cells=_table(["Kernel", "Class", *(target.name for target in report.targets)], _cells(report)),
+        defects="\n\n".join(_defect(finding, fs) for finding, fs in found if fs and not finding.source),
+        documented=_table(["Seen in", "Behaviour", "Source"], documented),
+    )
+
+
+def _table(heads: list[str], rows: Iterable[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (heads, ["---"] * len(heads), *rows))
+
+
+def _totals(report: Report) -> Iterator[list[str]]:
+    for target in report.targets:
+        results = [result for result in report.results if result.target == target.name]
+        totals = (sum(result.total(count) for result in results) for count in ("compared", "unsupported", "not_run"))
+        yield [f"`{target.name}`", target.version, *(f"{total:,}" for total in totals)]
+
+
+def _cells(report: Report) -> Iterator[list[str]]:
+    for kernel, results in summary.by_kernel(report).items():
+        for kind in summary.classes(report):
+            cells = (results[t.name].cells.get(kind) if t.name in results else None for t in report.targets)
+            texts = [re.sub("FAIL (.*)", r"**\1**", summary.cell_text(cell)) for cell in cells]
+            if set(texts) != {"-"}:
+                yield [f"`{kernel}`", kind, *texts]
+
+
+def _where(failures: list[Failure]) -> str:
+    return ", ".join(f"`{name}`" for name in dict.fromkeys(failure.target for failure in failures))
+
+
+def _defect(finding: Finding, failures: list[Failure]) -> str:
+    cases = summary.plural(sum(sum(failure.counts.values()) for failure in failures), "case")
+    blocks = [f"### {_where(failures)}: {finding.title}", f"{finding.text} ({cases})", f"```python\n{finding.code}```"]
+    ending = {"": [], "hang": ["(it does not return)"]}.get(finding.ends, [f"(killed by {finding.ends})"])
+    return "\n\n".join([*blocks, "\n".join(["```text", *finding.prints.splitlines(), *ending, "```"])])
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    try:
+        HERE.with_suffix(".md").write_text(page(read_report(Path(sys.argv[1]))), "utf-8")
+    except (OSError, ValueError) as error:
+        sys.exit(f"error: {sys.argv[1]}: {error}")
+    except (KeyError, TypeError):
+        sys.exit(f"error: {sys.argv[1]} is not a report that `kernel-oracle check --json` wrote")
