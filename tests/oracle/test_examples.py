@@ -1,16 +1,21 @@
-"""The example targets under docs/examples build without a warning, and pass."""
+"""The example targets under docs/examples build without a warning and pass, and the kernel pages are true."""
 
+import doctest
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import oracle
 from oracle.kernels import KERNELS
+from oracle.kernels.elementwise import BROADCAST_TAGS
 from oracle.targets import abi
+from reference import repaired
 
 TESTS = Path(__file__).parents[1]
 EXAMPLES = TESTS.parent / "docs" / "examples"
@@ -75,3 +80,18 @@ def test_numpy():
 @pytest.mark.frameworks
 def test_torch():
     assert_passes(EXAMPLES / "python" / "torch_port.py", {"bitwise_and", "bitwise_not"})
+
+
+@pytest.mark.parametrize("page", ["affine_channel", "bitwise", "crop", "fill_diagonal", "mul", "shift"])
+def test_a_kernel_page_is_true_and_names_every_tag(page):
+    path = EXAMPLES.parent / "kernels" / f"{page}.md"
+    names = {"np": np, **vars(repaired)}
+    results = doctest.testfile(str(path), False, globs=names, optionflags=doctest.ELLIPSIS, encoding="utf-8")
+    assert results.attempted
+    assert not results.failed
+
+    text = path.read_text("utf-8")
+    assert re.findall("(?m)^## (.*)", text) == ["Arguments", "Rule", "Quirks", "Errata"]
+    tags = {tag for name in text.partition("\n")[0][2:].split(", ") for tag in KERNELS[name].tags}
+    linked = BROADCAST_TAGS.keys() if "bitwise.md#arguments" in text else set()
+    assert tags - linked <= set(re.findall(r"`([\w-]+)`", text))
