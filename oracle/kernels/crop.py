@@ -259,7 +259,8 @@ def _narrowed(x: Array, shape: list[int], offsets: list[int]) -> Array:
 
 def _inherits(erratum: str, outcome: Outcome, x: Tensor, shape: list[int], offsets: list[int]) -> bool:
     if erratum == "crop-overflow":
-        return bool(outcome.outputs) and outcome.shape == tuple(shape)
+        sizes = zip(outcome.shape, shape, strict=True)
+        return bool(outcome.outputs) and all(asked in (size, -1) for size, asked in sizes)
     return erratum == "crop-negative-size" and outcome.symptom == "hang"
 
 

@@ -192,7 +192,9 @@ def _wrong(
 ) -> Callable[..., Array]:
     def kernel(x: Array, value: float, offset: int, wrap: bool) -> Array:
         out = x.copy()
-        out.reshape(-1)[np.asarray(cells(x.shape, offset, wrap), int)] = np.asarray(convert(value)).astype(x.dtype)
+        # A cast out of an integer's range gives the minimum after any conversion, so it speaks for none.
+        with np.errstate(invalid="raise" if x.dtype.kind == "i" else "ignore"):
+            out.reshape(-1)[np.asarray(cells(x.shape, offset, wrap), int)] = np.asarray(convert(value)).astype(x.dtype)
         return out
 
     return kernel

@@ -194,6 +194,9 @@ class Triage:
     def _signature(self, group: Group, cause: str, sighting: Sighting) -> Signature:
         case = sighting.case
         fits = tuple(dict.fromkeys(filter(None, (cause, *self._probe.causes(sighting)))))
+        if group.erratum:
+            # The erratum is what sets the fault off, whatever else its cases have.
+            return Signature(group, cause, frozenset(), False, fits)
         return Signature(group, cause, triggers(case.spec, case.tags), case.size <= 1, fits)
 
 
