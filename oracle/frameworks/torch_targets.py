@@ -11,7 +11,7 @@ from oracle.errors import UsageError
 from oracle.frameworks import torch_ops
 from oracle.frameworks.translate import Kernel, kernels_of, make_target, shareable
 
-_MAX_SHAPES = 6
+_MAX_SHAPES = 12
 
 
 def _declaration(device: str) -> Declaration:

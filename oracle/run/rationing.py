@@ -12,7 +12,8 @@ Labels = frozenset[str]
 
 _PREDICTABLE_SECONDS = 2.0
 _ANY_SECONDS = 15.0
-_SHARES = {"tags": 0.1, "recurring": 0.3, "large": 0.1}
+_SHARES = {"tags": 0.3, "recurring": 0.3, "large": 0.1}
+_ENOUGH_FOR_TAGS = 12
 _RECURRING = 5
 _SAMPLED = 64
 
@@ -49,12 +50,14 @@ class Quarantine:
 class ShapeBudget:
     """Spends a number of compilations where they buy most.
 
-    Half go to signatures that bring new pairs of tags. The rest wait for those that come later: new tags, large
-    cases, and signatures that recur, which carry the sweeps of values, along with a sample of those that do not.
+    The first go to signatures that bring new pairs of tags. The rest wait for those that come later: new tags (but
+    for ranks, which are many), large cases, and signatures that recur, which carry the sweeps of values, along with a
+    sample of those that do not.
     """
 
     def __init__(self, limit: int) -> None:
         self._left = {reason: round(share * limit) for reason, share in _SHARES.items()}
+        self._left["tags"] = min(self._left["tags"], _ENOUGH_FOR_TAGS)
         self._left["pairs"] = limit - sum(self._left.values())
         self._admitted: set[Hashable] = set()
         self._seen, self._offered = Counter[Hashable](), 0
@@ -68,7 +71,7 @@ class ShapeBudget:
             self._offered += 1
             reasons = {
                 "pairs": not self._reached.issuperset(pairs),
-                "tags": not self._reached.issuperset(labels),
+                "tags": not self._reached.issuperset(label for label in labels if not label.startswith("rank-")),
                 "recurring": self._seen[key] >= _RECURRING or self._offered % _SAMPLED == 0,
                 "large": "large" in labels,
             }
