@@ -13,7 +13,7 @@ EXAMPLE = Path(__file__).parents[3] / "docs" / "examples" / "c"
 STRICT = ["cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-Iout"]
 RUNNER = ["ko_main", "ko_runner", "ko_vectors"]
 
-pytestmark = pytest.mark.usefixtures("few_plans")
+few_plans = pytest.mark.usefixtures("few_plans")
 
 
 def compile_runner():
@@ -35,6 +35,7 @@ def changed(name, old, new):
     return name
 
 
+@few_plans
 def test_the_example_passes_every_case_and_the_runner_needs_no_heap(export):
     assert export("out", "--format", "c")[0] == 0
     compile_runner()
@@ -80,6 +81,7 @@ def test_each_kind_of_fault_is_named(export):
         assert message in printed
 
 
+@few_plans
 def test_a_port_that_computes_nothing_has_not_passed(export):
     export("out", "--format", "c", "-k", "bitwise_and")
     compile_runner()
