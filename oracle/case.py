@@ -26,6 +26,8 @@ class Answer(NamedTuple):
     error: str = ""
     positions: Array | None = None
     """The flat positions that `values` stand for, if not all."""
+    why: str = ""
+    """The refusal's message."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +189,7 @@ def _solve(case: Case, plainly_typed: bool) -> tuple[Answer, str]:
         # The twelve leave their inputs alone; a user's reference gets copies.
         result = run(*(case.plain_args() if spec.dtypes else map(_private, case.plain_args())))
     except (ValueError, TypeError) as error:
-        return Answer(error="TypeError" if isinstance(error, TypeError) else "ValueError"), errata[-1]
+        return Answer(error="TypeError" if isinstance(error, TypeError) else "ValueError", why=str(error)), errata[-1]
     except Exception as error:
         raise UsageError(f"the reference of {spec.name} failed with {error!r} on {case!r}") from error
     if result.dtype not in DTYPE_NAMES:

@@ -106,7 +106,9 @@ def _tail_untouched(case: Case, got: Array, wrong: Array, outcome: Outcome) -> b
     """The wrong elements lie past the last whole vector, of the tensor or of each row, and that part is blank."""
     x = case.tensors[0]
     blanks = [np.zeros_like(got), np.full(got.nbytes, POISON, np.uint8).view(got.dtype)]
-    blanks += [x.values.reshape(-1)] if x.shape == outcome.shape and x.dtype == got.dtype else []
+    # Where most of the right result is a copy of x, a tail of x says nothing.
+    if x.shape == outcome.shape and x.dtype == got.dtype and not case.spec.copied:
+        blanks.append(x.values.reshape(-1))
     for row in {len(got), math.prod(outcome.shape[-1:])}:
         for width in (2, 4, 8, 16, 32, 64):
             tail = np.arange(len(got)) % row >= row - row % width

@@ -34,7 +34,8 @@ def judge(case: Case, outcome: Outcome, allowances: Allowances, strict: bool = F
         return Verdict(outcome.symptom, outcome.detail)
     if answer.values is None:
         if outcome.outputs:
-            detail = f"expected a refusal ({answer.error}), got a result of shape {list(outcome.shape)}"
+            why = case.facts.answer.why or answer.error
+            detail = f"expected a refusal, got a result of shape {list(outcome.shape)}\nthe reference says: {why:.300}"
             return Verdict("bad input accepted", detail, outcome.outputs[0])
         if strict and outcome.error != (case.facts.answer.error or answer.error):
             return Verdict("wrong exception", f"expected {case.facts.answer.error}, got {outcome.detail}")

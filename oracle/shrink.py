@@ -25,6 +25,7 @@ class OutOfBudget(Exception):
 
 def shrink(case: Case, accepts: Callable[[Case], bool]) -> Case:
     """Greedy: each move is repeated while one of its candidates is accepted, and all while any made progress."""
+    moves = _layouts, _one_element, _own_moves, _fewer_axes, _shorter_axes, _not_empty, _attributes, _values
     seen = {_identity(case)}
 
     def step(move: Callable[[Case], Iterable[Args]]) -> bool:
@@ -44,7 +45,7 @@ def shrink(case: Case, accepts: Callable[[Case], bool]) -> Case:
         progress = True
         while progress:
             progress = False
-            for move in (_layouts, _one_element, _own_moves, _fewer_axes, _shorter_axes, _attributes, _values):
+            for move in moves:
                 while step(move):
                     progress = True
     except OutOfBudget:
@@ -116,6 +117,13 @@ def _one_element(case: Case) -> Iterator[Args]:
     }
     for rank in (1, None):
         yield _with(case.inputs, {index: replace(t, shape=t.shape[:rank]) for index, t in firsts.items()})
+
+
+def _not_empty(case: Case) -> Iterator[Args]:
+    """An empty tensor in a report should mean that the fault needs one."""
+    shapes = {index: tuple(size or 1 for size in t.shape) for index, t in _tensors(case).items() if not t.size}
+    if all(math.prod(shape) <= 2**16 for shape in shapes.values()):
+        yield _with(case.inputs, {i: Tensor.of(np.ones(shape, case.inputs[i].dtype)) for i, shape in shapes.items()})
 
 
 def _shorter_axes(case: Case) -> Iterator[Args]:

@@ -194,7 +194,7 @@ def _describe(x: Tensor, scale: Tensor, bias: Tensor, data_layout: str) -> Itera
         yield "layout-alias"
     if _out_shape(x, scale, bias, data_layout) is not None:
         yield from elementwise.product_tags(elementwise.products(*_aligned(x, scale, bias, data_layout)[:2]), x.dtype)
-    elif x.ndim > 1:
+    elif x.ndim > _axis(data_layout, x.ndim) >= 0:
         yield from (
             f"bad-{name}"
             for name, part in (("scale", scale), ("bias", bias))
@@ -234,7 +234,10 @@ def _wrong(
     formula: Callable[[Array, Array, Array], Array], axis: Callable[[str, int], int] = _axis
 ) -> Callable[..., Array]:
     def kernel(x: Array, scale: Array, bias: Array, data_layout: str) -> Array:
-        shape = (-1,) + (1,) * (x.ndim - 1 - axis(data_layout, x.ndim))
+        channel = axis(data_layout, x.ndim)
+        if data_layout.upper() not in _KNOWN or not scale.shape == bias.shape == (x.shape[channel],):
+            raise ValueError("this mistake does not explain a missing check")
+        shape = (-1,) + (1,) * (x.ndim - 1 - channel)
         return formula(x, scale.reshape(shape), bias.reshape(shape)).astype(x.dtype)
 
     return kernel

@@ -27,7 +27,7 @@ STYLES = [
 
 _DTYPES, _STYLES = st.sampled_from(DTYPES), st.sampled_from(STYLES)
 _SHAPES = strategies.shapes(max_rank=9)
-PAIRS = st.one_of([strategies.broadcast_shapes(max_rank=rank) for rank in (3, 4, 4, 9)])
+PAIRS = st.one_of([geometry.drawn_pairs(rank) for rank in (3, 4, 4, 9)])
 
 
 @st.composite
@@ -149,6 +149,7 @@ def _binary(name: str, operation: np.ufunc, logical: np.ufunc) -> Spec:
         out_shape=out_shape,
         elements=elements,
         mistakes=mistakes,
+        smaller=elementwise.unbroadcast,
     )
 
 

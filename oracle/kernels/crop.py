@@ -219,6 +219,8 @@ def _smaller(x: Tensor, shape: list[int], offsets: list[int]) -> Iterator[Args]:
             yield Tensor.of(x.values[0]), shape[1:], offsets[1:]
         return
     for axis, dim in enumerate(x.shape):
+        if shape[axis] == -1 and 0 <= offsets[axis] <= dim:
+            yield x, [*shape[:axis], dim - offsets[axis], *shape[axis + 1 :]], offsets
         if x.ndim > 1:
             rest = x.shape[:axis] + x.shape[axis + 1 :]
             kept = x.values.take(min(max(offsets[axis], 0), dim - 1), axis) if dim else np.zeros(rest, x.dtype)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from oracle.generate.recipe import Recipe
-from oracle.kernel import Plan
+from oracle.kernel import Args, Plan
 from oracle.tensor import Array, Shape, Tensor, bits
 
 
@@ -14,6 +15,13 @@ def broadcast_shape(x: Shape, y: Shape) -> Shape | None:
     rank = max(len(x), len(y))
     pairs = list(zip((1,) * (rank - len(x)) + x, (1,) * (rank - len(y)) + y, strict=True))
     return tuple(b if a == 1 else a for a, b in pairs) if all(a == b or 1 in (a, b) for a, b in pairs) else None
+
+
+def unbroadcast(x: Tensor, y: Tensor, *rest: Any) -> Iterator[Args]:
+    """The same call on two vectors. It has more elements, but shows whether broadcasting is part of a fault."""
+    shape = broadcast_shape(x.shape, y.shape)
+    if shape is not None and x.shape != y.shape and 0 < math.prod(shape) <= 2**18:
+        yield *(Tensor.of(np.broadcast_to(tensor.values, shape).reshape(-1)) for tensor in (x, y)), *rest
 
 
 def _met(tensor: Tensor, out: Shape, positions: Array) -> Array:

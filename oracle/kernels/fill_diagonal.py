@@ -217,7 +217,8 @@ def _inherits(erratum: str, outcome: Outcome, x: Tensor, value: float, offset: i
     filled = outcome.outputs[0][_diagonal(x.shape, offset, wrap)] if x.size else outcome.outputs[0]
     if erratum == "fill-value-range":
         return bool((filled == np.iinfo(x.dtype).min).all())
-    return erratum == "fill-half-tiny" and bool((filled == np.float16(np.float32(value) * 2.0**64)).all())
+    scaled = np.float16(np.float32(value) * 2.0**64)
+    return erratum == "fill-half-tiny" and bool(scaled and (filled == scaled).all())
 
 
 SPEC = Spec(

@@ -5,7 +5,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from oracle.generate import shapes
+from hypothesis import strategies as st
+
+from oracle.generate import shapes, strategies
 from oracle.generate.layouts import KINDS, layout
 from oracle.generate.recipe import Recipe, pick
 from oracle.generate.values import Fill, plain
@@ -32,6 +34,19 @@ class Geometry(NamedTuple):
     @property
     def small(self) -> bool:
         return max(math.prod(self.x), math.prod(self.y)) < 400
+
+
+def drawn_pairs(max_rank: int) -> st.SearchStrategy[Pair]:
+    """Shapes that broadcast. In one pair of twelve an axis of y is changed, which mostly makes them clash."""
+
+    def changed(pair: Pair, choice: int) -> Pair:
+        x, y = pair
+        if choice < 235 or not y:
+            return pair
+        axis = choice % len(y)
+        return x, (*y[:axis], (y[axis] + 1, 2 * y[axis], y[axis] // 2)[choice // 2 % 3], *y[axis + 1 :])
+
+    return st.builds(changed, strategies.broadcast_shapes(max_rank=max_rank), st.integers(0, 255))
 
 
 def patterns(n: int, m: int = 2) -> list[Pair]:

@@ -192,7 +192,7 @@ def _spec(name: str) -> Spec:
             "activation_max": "scalar",
         },
         getattr(reference.repaired, name),
-        _plans(strategies.broadcast_shapes(max_rank=4) if broadcasts else same, scalar=name == "mul_scalar"),
+        _plans(geometry.drawn_pairs(4) if broadcasts else same, scalar=name == "mul_scalar"),
         literal=getattr(reference, name),
         dtypes=DTYPES,
         ranks=range(5) if broadcasts else None,
@@ -214,6 +214,7 @@ def _spec(name: str) -> Spec:
         others=partial(_others, name),
         mistakes=MISTAKES,
         inherits=_inherits,
+        smaller=elementwise.unbroadcast if broadcasts else lambda *_: (),
     )
 
 

@@ -170,6 +170,7 @@ SPECS = tuple(
         huge=lambda rng: ((*place.recipes(y_fill=_small_counts), True) for place in bitwise.huge_pairs("int8")),
         out_shape=bitwise.out_shape,
         elements=bitwise.elements,
+        smaller=elementwise.unbroadcast,
         others=lambda x, y, is_arithmetic: {"is_arithmetic": not is_arithmetic},
         mistakes=_mistakes(left=name == "bitwise_left_shift"),
     )

@@ -13,22 +13,25 @@ _ELEMENTS = 6_000_000
 """What the probes of one search may add up to. Unlike seconds, it stops a search at the same place each time."""
 
 
-def minimize(probe: Probe, start: Sighting, cause: str) -> Sighting:
-    """A smaller case with the same class, erratum, symptom and cause; without a cause, with no new trigger."""
+def minimize(probe: Probe, start: Sighting, cause: str, *, keep_class: bool = True) -> Sighting:
+    """A smaller case with the same class, erratum, symptom and cause; without a cause, with no new trigger.
+
+    Without `keep_class`, it may also become ordinary, and then stays so.
+    """
     original, best = start.case, start
     if "huge" in original.tags or probe.look(original, hurry=True).verdict.symptom != start.verdict.symptom:
         return start
     deadline, probes, elements = time.monotonic() + _SECONDS, 0, 0
-    allowed = triggers(probe.spec, original.tags)
 
     def accepts(case: Case) -> bool:
         nonlocal best, probes, elements
         probes, elements = probes + 1, elements + max(tensor.size for tensor in case.tensors)
         if probes > _PROBES or elements > _ELEMENTS + 60 * original.size or time.monotonic() > deadline:
             raise OutOfBudget
-        if (case.kind, case.facts.erratum) != (original.kind, original.facts.erratum):
+        same_class = (case.kind, case.facts.erratum) == (best.case.kind, best.case.facts.erratum)
+        if not same_class and (keep_class or case.kind != "ordinary"):
             return False
-        if not (cause or triggers(probe.spec, case.tags) <= allowed):
+        if not (cause or triggers(probe.spec, case.tags) <= triggers(probe.spec, best.case.tags)):
             return False
         if not probe.options.selects(case) or probe.known_as(case):
             return False

@@ -1,7 +1,8 @@
 """From many failing cases to a few distinct faults.
 
 Failures of one class and symptom are split by their likely cause. Those without one are told apart by shrinking
-several unlike examples, and comparing the tags that are left.
+several unlike examples, and comparing the tags that are left. An ordinary fault that also shows on quirks or errata is
+reported once, as ordinary.
 """
 
 import time
@@ -66,6 +67,8 @@ class Fault:
     minimal: Sighting
     start: Sighting
     flaky: bool = False
+    same_as: "Fault | None" = None
+    """The fault that this is another face of, and is reported under."""
 
 
 class Ledger:
@@ -114,16 +117,14 @@ class Triage:
                     members.setdefault(fault, []).extend(explained)
                 else:
                     for bucket, fault in self._by_triggers(group, explained, shrink):
-                        members.setdefault(fault, []).append(bucket)
+                        members.setdefault(fault.same_as or fault, []).append(bucket)
         return members
 
     def _with_cause(self, group: Group, cause: str) -> Fault | None:
-        """A cause that shows on ordinary cases is the same fault in the other classes."""
+        """A cause that shows in one class is the same fault in the later ones."""
         for fault in self._faults:
-            other = fault.signature.group
-            if fault.signature.cause == cause and other.symptom == group.symptom:  # noqa: SIM102
-                if other.kind in ("ordinary", group.kind):
-                    return fault
+            if fault.signature.cause == cause and _covers(fault.signature.group, group):
+                return fault
         return None
 
     def _by_cause(self, group: Group, buckets: list[Bucket]) -> Iterator[tuple[str, list[Bucket]]]:
@@ -174,7 +175,8 @@ class Triage:
         start = bucket.example
         minimal = minimize(self._probe, start, cause) if shrink else start
         fault = Fault(self._signature(group, cause, minimal), minimal, start)
-        if shrink and not self._twin(fault):
+        fault.same_as = None if cause or not shrink else self._plainer_face(fault)
+        if shrink and not fault.same_as and not self._twin(fault):
             confirmed = confirm(self._probe, minimal, start)
             minimal, flaky = confirmed or start, not confirmed
             signature = self._signature(group, cause, minimal)
@@ -185,8 +187,26 @@ class Triage:
         self._faults.append(fault)
         return fault
 
+    def _plainer_face(self, fault: Fault) -> Fault | None:
+        """A known fault whose cause fits the minimal case, or that is left once the case may become ordinary."""
+        signature = fault.signature
+        known = [f for f in self._faults if f.signature.group.symptom == signature.group.symptom and not f.same_as]
+        if signature.group.kind != "ordinary" and any(f.signature.group.kind == "ordinary" for f in known):
+            plain = minimize(self._probe, fault.minimal, "", keep_class=False)
+            if plain.case.kind == "ordinary":
+                signature = self._signature(Group("ordinary", signature.group.symptom, ""), "", plain)
+        for other in known:
+            theirs = other.signature
+            if theirs.cause:
+                alike = theirs.cause in signature.fits and _covers(theirs.group, signature.group)
+            else:
+                alike = theirs.group == signature.group != fault.signature.group
+            if alike and theirs.triggers <= signature.triggers:
+                return other
+        return None
+
     def _twin(self, fault: Fault) -> Fault | None:
-        twins = [other for other in self._faults if other.signature[:4] == fault.signature[:4]]
+        twins = [f for f in self._faults if (f.signature[:4], f.same_as) == (fault.signature[:4], fault.same_as)]
         if fault.start.case.size > causes.MAX_ELEMENTS:
             twins += filter(None, (self._with_cause(fault.signature.group, cause) for cause in fault.signature.fits))
         return next(iter(twins), None)
@@ -200,15 +220,20 @@ class Triage:
         return Signature(group, cause, triggers(case.spec, case.tags), case.size <= 1, fits)
 
 
+def _covers(earlier: Group, group: Group) -> bool:
+    return earlier.symptom == group.symptom and CLASSES.index(earlier.kind) <= CLASSES.index(group.kind)
+
+
 def _weight(bucket: Bucket) -> int:
     """Many causes fit a result of one or two elements."""
     got = bucket.example.verdict.got
     return 1 if got is not None and len(got) < 4 else 5
 
 
-def _resemblance(fault: Fault, bucket: Bucket) -> tuple[int, bool, int]:
-    case = fault.minimal.case
-    return len(fault.signature.triggers), case.size <= bucket.smallest, len(fault.start.case.tags & bucket.tags)
+def _resemblance(fault: Fault, bucket: Bucket) -> tuple[int, ...]:
+    case, start = fault.minimal.case, fault.start.case
+    same_dtype = bool(case.tags & bucket.tags & DTYPE_TAGS)
+    return len(fault.signature.triggers), case.size <= bucket.smallest, same_dtype, len(start.tags & bucket.tags)
 
 
 def shared_cause(fault: Fault, buckets: Iterable[Bucket]) -> str:

@@ -1,0 +1,83 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import oracle
+from tests.wrong import WRONG, right
+
+pytestmark = pytest.mark.usefixtures("folder")
+ZOO = {specimen.name: specimen for specimen in WRONG}
+
+
+def failures(kernel, function, **options):
+    return oracle.check(SimpleNamespace(**{kernel: function}), **{"seed": 1} | options).failures
+
+
+def of_specimen(name):
+    return failures(ZOO[name].kernel, ZOO[name].function)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("fill_runs_into_next_row", "the offset runs into the next row"),
+        ("fill_half_tiny", "erratum fill-half-tiny is inherited"),
+        ("crop_odd_word", "the tail after the last whole vector"),
+        ("not_row_pitch", "strides are ignored"),
+        ("affine_body_flushes", "subnormals are flushed"),
+        ("mul_upper_bound_first", "the upper bound is applied first"),
+    ],
+)
+def test_one_fault_is_reported_once_with_its_cause(name, cause):
+    (failure,) = of_specimen(name)
+    assert cause in failure.cause
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["fill_wraps_once", "fill_in_place", "affine_scale_rank_unchecked", "affine_unknown_layout", "and_bool_masks"],
+)
+def test_one_fault_is_reported_once_without_a_cause_that_only_looks_right(name):
+    (failure,) = of_specimen(name)
+    assert failure.cause is None
+
+
+def test_an_accepted_input_comes_with_the_rule_that_it_breaks():
+    assert "the reference says: scale" in str(of_specimen("affine_scale_rank_unchecked")[0])
+
+
+def test_a_quirk_and_a_wrong_value_hide_neither_the_other():
+    def fill_diagonal(x, value, offset, wrap):
+        out = right.fill_diagonal(x, value, offset, wrap)
+        if x.dtype == np.int32:
+            return out + np.int32(3)
+        return out + 1 if x.dtype == np.float64 and float(np.float32(value)) != value else out
+
+    with np.errstate(all="ignore"):
+        found = failures("fill_diagonal", fill_diagonal)
+    dtypes = {(failure.kind, oracle.load(failure.file)[0].args[0].dtype.name) for failure in found}
+    assert {("ordinary", "int32"), ("quirk", "float64")} <= dtypes
+
+
+def test_faults_with_one_symptom_are_told_apart_by_their_triggers():
+    def bitwise_xor(x, y):
+        out = right.bitwise_xor(x, y)
+        if x.dtype == np.int16 and any(stride < 0 for stride in x.strides):
+            return out * np.int16(3)
+        return out * np.int64(5) if x.dtype == np.int64 and x.size > 1 and not y.ndim else out
+
+    found = failures("bitwise_xor", bitwise_xor)
+    assert sorted(("strided" in failure.tags, "int16" in failure.tags) for failure in found) == [(0, 0), (1, 1)]
+
+
+def test_shrinking_keeps_the_class_and_what_was_asked_for():
+    (failure,) = failures("mul", lambda x, y, low, high: x * 0 + 3, only="crossed-bounds+int32", skip="erratum")
+    assert failure.kind == "quirk"
+    assert {"crossed-bounds", "int32"} <= set(failure.tags)
+
+
+def test_a_fault_that_does_not_come_back_is_said_to_be_flaky():
+    calls = iter(range(10**9))
+    (failure,) = failures("bitwise_not", lambda x: None if next(calls) == 5 else ~x, cases=20, sweeps=False)
+    assert "did not fail again" in str(failure)
