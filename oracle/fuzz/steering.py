@@ -1,8 +1,11 @@
-"""An endless stream of one kernel's cases, which lingers where it finds new combinations of tags."""
+"""An endless stream of one kernel's cases, steered toward combinations of tags that it has not reached.
+
+Those lie beside the pairs of tags that are seldom seen, so it varies the choices that last drew such a pair.
+"""
 
 import itertools
 import math
-from collections import deque
+from collections import Counter
 from collections.abc import Iterator
 
 from oracle.case import Case
@@ -16,7 +19,8 @@ Combination = tuple[str, ...]
 
 _DATA_SEEDS = 4
 """Cases made from one drawn structure, since a draw costs as much as a few cases. As many come from the sweeps."""
-_POOL = 128
+_TOURNAMENT = 24
+"""Of this many pairs, the rarest is pursued."""
 _MUTATED_SHARE = 0.6
 _MAX_OVERSIZED = 10_000
 
@@ -25,8 +29,9 @@ class Steering:
     def __init__(self, spec: Spec, rng: Rng, max_elements: float = math.inf) -> None:
         self._spec, self._rng, self._max_elements = spec, rng, max_elements
         self._decode, self._unsteered = decoder(spec), random_plans(spec, rng)
-        self._pool: deque[bytes] = deque(maxlen=_POOL)
-        """The latest choices that reached something new."""
+        self._seen = Counter[Combination]()
+        self._choices: dict[Combination, bytes] = {}
+        """For each pair of tags, what last drew it."""
         self.reached: set[Combination] = set()
         self.news: list[Combination] = []
         """Those reached since the caller last cleared this list."""
@@ -39,17 +44,17 @@ class Steering:
             for source in (*[plan] * _DATA_SEEDS, *itertools.islice(swept, _DATA_SEEDS)):
                 if case := self._case(source):
                     oversized = 0
-                    if self._is_new(case) and source is plan and choices:
-                        self._pool.append(choices)
-                        choices = b""
+                    self._note(case, choices if source is plan else b"")
                     yield case
         raise UsageError(f"no case of {self._spec.name} has at most {self._max_elements} elements")
 
     def _draw(self) -> tuple[Plan, bytes]:
         rng = self._rng
         choices = bytearray(rng.bytes(CHOICE_BYTES))
-        if self._pool and rng.random() < _MUTATED_SHARE:
-            parent = bytearray(self._pool[int(rng.integers(len(self._pool)))])
+        if self._choices and rng.random() < _MUTATED_SHARE:
+            pairs = list(self._choices)
+            rare = min((pairs[index] for index in rng.integers(0, len(pairs), _TOURNAMENT)), key=self._seen.__getitem__)
+            parent = bytearray(self._choices[rare])
             for at in rng.integers(0, len(parent), rng.integers(1, 6)):
                 parent[at] = rng.integers(256)
             choices[: len(parent)] = parent
@@ -64,8 +69,12 @@ class Steering:
         case = realize(self._spec, plan, self._rng)
         return case if plan_size(case.inputs) <= self._max_elements and case.size <= self._max_elements else None
 
-    def _is_new(self, case: Case) -> bool:
-        new = set(itertools.combinations(sorted(case.tags | {case.kind}), 3)) - self.reached
+    def _note(self, case: Case, choices: bytes) -> None:
+        labels = sorted(case.tags | {case.kind})
+        new = set(itertools.combinations(labels, 3)) - self.reached
         self.reached |= new
         self.news += new
-        return bool(new)
+        if choices:
+            pairs = dict.fromkeys(itertools.combinations(labels, 2), choices)
+            self._seen.update(pairs.keys())
+            self._choices |= pairs

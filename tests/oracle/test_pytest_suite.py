@@ -1,0 +1,104 @@
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import oracle
+
+MINE = """
+    def bitwise_not(x):
+        return np.ones_like(x) if x.dtype == bool else ~x
+    def bitwise_or(x, y):
+        return x | y
+"""
+SUITE = 'import oracle\ntest_kernels = oracle.suite("mine.py", cases=150, sweeps=False)'
+
+
+def run(*args):
+    command = [sys.executable, "-m", "pytest", "-v", "-rxs", "-p", "no:cacheprovider", *args]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.fixture(autouse=True)
+def _project(write):
+    write("mine.py", MINE)
+    write("test_mine.py", SUITE)
+
+
+def test_one_line_gives_a_test_for_each_kernel_and_class():
+    status, printed = run("--oracle-seed=5")
+    assert status == 1
+    assert dict(re.findall(r"test_kernels\[(\S+)\] ([A-Z]+)", printed)) == {
+        "bitwise_or-ordinary": "PASSED",
+        "bitwise_or-invalid": "PASSED",
+        "bitwise_not-ordinary": "FAILED",
+    }
+    assert "again: kernel-oracle replay mine.py" in printed
+    assert "seed 5" in printed
+
+
+def test_a_known_failure_is_an_xfail_and_warns_once_it_passes(write):
+    write(
+        "pyproject.toml", "[[tool.kernel-oracle.known-failures]]\nkernel='bitwise_not'\ntags=['bool']\nreason='no bool'"
+    )
+    status, printed = run("--oracle-seed=5")
+    assert status == 0
+    assert re.search(r"XFAIL .*bitwise_not-ordinary.*no bool", printed)
+    write("mine.py", "def bitwise_not(x): return ~x")
+    assert "NOW PASSES" in run("--oracle-seed=5")[1]
+
+
+def test_the_corpus_is_replayed_first():
+    assert run("--oracle-seed=5", "--oracle-corpus=kept")[0] == 1
+    status, printed = run("--oracle-cases=0", "--oracle-corpus=kept", "-k", "bitwise_not")
+    assert status == 1
+    assert "(1 of 1 case" in printed
+
+
+def test_a_run_that_compares_nothing_fails():
+    status, printed = run("--oracle-cases=0")
+    assert status == 1
+    assert "NOT PASSED" in printed
+
+
+def test_a_bad_target_or_option_is_named(write):
+    assert "the time is 'soon'" in run("--oracle-time=soon")[1]
+    write("test_mine.py", SUITE.replace("mine.py", "fsat"))
+    status, printed = run()
+    assert status == 2
+    assert "Did you mean fast?" in printed
+
+
+def test_tests_are_shared_among_local_workers():
+    status, printed = run("-n", "2", "--oracle-seed=5")
+    assert status == 1
+    assert "1 failed, 2 passed" in printed
+    assert len(oracle.load(".kernel-oracle")) == 1
+
+
+@pytest.fixture
+def machine(write, launch):
+    """Starts an execnet socket server on loopback, in a folder of its own."""
+
+    def machine(name, source):
+        write(f"{name}/mine.py", source)
+        write(f"{name}/test_mine.py", SUITE)
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        launch("-m", "execnet.script.socketserver", f"127.0.0.1:{port}", cwd=name).read_until("Entering Accept loop")
+        return f"--tx=socket=127.0.0.1:{port}//chdir={Path(name).resolve()}"
+
+    return machine
+
+
+def test_remote_workers_get_distinct_seeds_and_their_failures_come_home(machine):
+    workers = machine("one", MINE), machine("two", MINE.replace("x.dtype == bool", "x.dtype == np.int8"))
+    status, printed = run("--dist=each", *workers, "--oracle-seed=5", "--oracle-time=1s", "--oracle-corpus=home")
+    assert status == 1, printed
+    assert "2 failed, 4 passed" in printed
+    assert set(re.findall(r"^seed (\d+)", printed, re.M)) == {"5", "6"}
+    assert sorted(case.args[0].dtype.name for case in oracle.load("home")) == ["bool", "int8"]
