@@ -144,7 +144,7 @@ def _elements(
     # A scalar stays one, and the other operand stays longer, so that the reference takes the same path.
     if y.size == 1 and name != "mul":
         b = y.data[0]
-    elif x.size == 1:
+    elif x.size == 1 < y.size:
         a, b = x.data, np.tile(b, 2)
     return run(a, b, low.data[0], high.data[0])[which]
 
@@ -202,7 +202,7 @@ def _spec(name: str) -> Spec:
             **dict.fromkeys((*_ACTIVATIONS, "custom-bounds"), "form"),
             **dict.fromkeys(("crossed-bounds", "nan-bound", "inf-clamped"), "quirk"),
             **dict.fromkeys(("mul-overflow", "index-overflow"), "erratum"),
-            "other-shapes": "limit",
+            **({} if broadcasts else {"other-shapes": "limit"}),
         },
         describe=partial(_describe, name),
         sweep=partial(_sweep, name),

@@ -1,5 +1,6 @@
 """The report for programs: JSON and JUnit XML."""
 
+import json
 from xml.etree import ElementTree
 
 import msgspec
@@ -14,7 +15,8 @@ def report_json(report: Report) -> bytes:
     fields = msgspec.to_builtins(report) | {"failures": msgspec.to_builtins(report.failures)}
     for result in fields["results"]:
         del result["failures"]
-    return msgspec.json.format(msgspec.json.encode(verdict | fields)) + b"\n"
+    # Unlike msgspec, json can write the lone surrogates that stand for stray bytes in a message or a file's name.
+    return json.dumps(verdict | fields, indent=2).encode() + b"\n"
 
 
 def report_junit(report: Report) -> bytes:

@@ -1,0 +1,81 @@
+import itertools
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fast
+import oracle
+from oracle.generate.recipe import realize
+from oracle.generate.stream import check_plans, generator
+from oracle.kernels import KERNELS
+from oracle.run.session import Effort, generated
+from oracle.tensor import bits
+
+DIGEST = """
+import hashlib, itertools, sys
+from oracle.casefile import case_line
+from oracle.kernels import KERNELS
+from oracle.run.session import Effort, generated
+cases = (itertools.islice(generated(spec, Effort(int(sys.argv[1]), 50), []), 60) for spec in KERNELS.values())
+print(hashlib.sha256("".join(map(case_line, itertools.chain(*cases))).encode()).hexdigest())
+"""
+
+
+def test_the_seed_alone_decides_the_cases():
+    def digest(seed, first=""):
+        return subprocess.check_output([sys.executable, "-c", first + DIGEST, str(seed)])
+
+    assert digest(1) == digest(1, "import fast, tests.wrong") != digest(2)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_a_default_check_reaches_every_tag_and_each_dtype_on_plain_data(kernel):
+    spec, seen, plain = KERNELS[kernel], Counter(), set()
+    for case in generated(spec, Effort(3), []):
+        seen.update(case.tags)
+        if case.kind == "ordinary" and not case.tags & {"nan", "inf", "subnormal"}:
+            plain |= case.tags
+    assert set(spec.tags) - set(seen) <= {"index-overflow"}
+    assert plain >= {*spec.dtypes, "large", "misaligned", "reversed", "stepped", "transposed", "expanded"}
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_the_element_rule_that_large_cases_rely_on_is_the_reference(kernel):
+    spec, compared = KERNELS[kernel], 0
+    for case in generated(spec, Effort(4, 200, sweeps=False), []):
+        if case.expected is not None and case.expected.size and case.expected.ndim and spec.out_shape(*case.inputs):
+            positions = np.arange(case.expected.size)
+            for some in (positions, positions[1::3]):
+                with np.errstate(all="ignore"):
+                    values = spec.elements(spec.reference, some, *case.inputs) if len(some) else some
+                expected = case.expected.reshape(-1)[some]
+                assert ((bits(values) == bits(expected)) | ((values != values) & (expected != expected))).all()
+            compared += 1
+    assert compared > 50
+
+
+def test_exhaustive_has_every_pair_of_bytes_in_both_modes():
+    spec, pairs = KERNELS["bitwise_right_shift"], set()
+    rng = generator(spec, 1, "data")
+    for plan in check_plans(spec, 1, 0, sweeps=False, exhaustive=True, huge=False):
+        x, y, mode = realize(spec, plan, rng).plain_args()
+        if x.shape == y.shape and x.itemsize == 1:
+            pairs |= set(zip(itertools.repeat((x.dtype, mode)), x.ravel().tolist(), y.ravel().tolist()))
+    assert len(pairs) == 4 * 256 * 256
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
+@given(data=st.data())
+def test_cases_serve_a_users_own_hypothesis_test(kernel, data):
+    case = data.draw(oracle.cases(kernel))
+    if case.expected is None:
+        with pytest.raises(ValueError, match=r"\w"):
+            getattr(fast, kernel)(*case.args)
+    else:
+        np.testing.assert_array_equal(getattr(fast, kernel)(*case.args), case.expected, strict=True)

@@ -1,0 +1,21 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from oracle.kernels import KERNELS
+from oracle.run.session import Effort, generated
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_a_printed_call_gives_the_same_bits_and_strides(kernel):
+    for case in itertools.islice(generated(KERNELS[kernel], Effort(5, 300), []), 400):
+        pasted = eval(repr(case), {"np": np, kernel: lambda *args: args})
+        for ours, theirs in zip(case.args, pasted, strict=True):
+            assert type(ours) is type(theirs)
+            if isinstance(ours, np.ndarray | np.generic):
+                assert (ours.dtype, ours.shape, ours.tobytes()) == (theirs.dtype, theirs.shape, theirs.tobytes())
+                steps = zip(ours.shape, ours.strides, theirs.strides, strict=True)
+                assert all(a == b for size, a, b in steps if size > 1 and ours.size)
+            else:
+                assert repr(ours) == repr(theirs)
