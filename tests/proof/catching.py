@@ -29,9 +29,14 @@ def as_target(specimen, folder):
     return SimpleNamespace(**{specimen.kernel: specimen.function})
 
 
+def specimens_of(kernel):
+    """All but those that only --huge can catch."""
+    return [s for s in WRONG + UNUSUAL if s.kernel == kernel and s.kind != "index-32"]
+
+
 def cases_needed(kernel, seed):
     """By specimen, the number of cases that ran until one failed; None if none did."""
-    specimens = [s for s in WRONG + UNUSUAL if s.kernel == kernel and s.kind != "index-32"]
+    specimens = specimens_of(kernel)
     options = Options.of([kernel])
     spec = options.specs[kernel]
     with (
