@@ -70,8 +70,11 @@ def _explanations(
         alone = [name for name, looser in _LOOSER.items() if passes_with(**looser)()]
         return alone or (list(_LOOSER) if passes_with(**_BOTH)() else [])
 
+    def inherited() -> bool:
+        return spec.inherits(erratum, outcome, *case.inputs) and not (verdict.symptom == WRONG_VALUE and loosenings())
+
     if erratum:
-        yield f"upstream's erratum {erratum} is inherited", lambda: spec.inherits(erratum, outcome, *case.inputs)
+        yield f"upstream's erratum {erratum} is inherited", inherited
     if got is None or outcome.symptom or case.answer.positions is not None:
         return
     if verdict.symptom == WRONG_VALUE and wrong is not None and case.answer.values is not None:

@@ -75,6 +75,6 @@ class Steering:
         self.reached |= new
         self.news += new
         if choices:
-            pairs = dict.fromkeys(itertools.combinations(labels, 2), choices)
+            pairs: dict[Combination, bytes] = dict.fromkeys(itertools.combinations(labels, 2), choices)
             self._seen.update(pairs.keys())
             self._choices |= pairs

@@ -202,7 +202,7 @@ def _spec(name: str) -> Spec:
             **dict.fromkeys((*_ACTIVATIONS, "custom-bounds"), "form"),
             **dict.fromkeys(("crossed-bounds", "nan-bound", "inf-clamped"), "quirk"),
             **dict.fromkeys(("mul-overflow", "index-overflow"), "erratum"),
-            **({} if broadcasts else {"other-shapes": "limit"}),
+            "other-shapes": "limit",
         },
         describe=partial(_describe, name),
         sweep=partial(_sweep, name),

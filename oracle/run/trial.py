@@ -88,7 +88,11 @@ class Trial:
     def conclude(self, *, shrink: bool) -> Conclusion:
         faults = self._triage.sort(self._ledger, shrink=shrink)
         findings = [
-            Finding([fault.signature], describe(self.probe, fault, buckets), by_class(map(_summed_up, buckets)))
+            Finding(
+                [fault.signature],
+                describe(self.probe, fault, buckets),
+                by_class(_summed_up(bucket, fault.minimal.case) for bucket in buckets),
+            )
             for fault, buckets in faults.items()
         ]
         tag_counts = Counter[str]()
@@ -105,5 +109,7 @@ class Trial:
         )  # fmt: skip
 
 
-def _summed_up(bucket: Bucket) -> tuple[str, Spread]:
-    return bucket.example.case.kind, Spread(bucket.count, bucket.tags, bucket.tags, bucket.smallest)
+def _summed_up(bucket: Bucket, minimal: Case) -> tuple[str, Spread]:
+    """The minimal case fails too, so what the failing cases have in common must hold for it."""
+    some, every = bucket.tags | minimal.tags, bucket.tags & minimal.tags
+    return bucket.example.case.kind, Spread(bucket.count, some, every, min(bucket.smallest, minimal.size))

@@ -40,7 +40,7 @@ def test_a_default_check_reaches_every_tag_and_each_dtype_on_plain_data(kernel):
         seen.update(case.tags)
         if case.kind == "ordinary" and not case.tags & {"nan", "inf", "subnormal"}:
             plain |= case.tags
-    assert set(spec.tags) - set(seen) <= {"index-overflow"}
+    assert {tag for tag, kind in spec.tags.items() if kind != "limit"} - set(seen) <= {"index-overflow"}
     assert plain >= {*spec.dtypes, "large", "misaligned", "reversed", "stepped", "transposed", "expanded"}
 
 

@@ -43,6 +43,11 @@ def test_one_fault_is_reported_once_without_a_cause_that_only_looks_right(name):
     assert failure.cause is None
 
 
+def test_what_the_failing_cases_have_in_common_holds_for_the_minimal_one():
+    (failure,) = of_specimen("affine_body_flushes")
+    assert failure.common == ["float32", "subnormal", "of 4 elements or more"]
+
+
 def test_an_accepted_input_comes_with_the_rule_that_it_breaks():
     assert "the reference says: scale" in str(of_specimen("affine_scale_rank_unchecked")[0])
 
