@@ -46,6 +46,8 @@ class Case:
         self.tensors = [value for value in inputs if isinstance(value, Tensor)]
         self.origin: tuple[str, int] | None = None
         """The file and line that it was read from."""
+        self.cause: str | None = None
+        """For a saved failure: the cause that the run which saved it named, or "" if it named none."""
         self._facts: Facts | None = None
 
     @property
@@ -115,7 +117,7 @@ class Case:
             for value in self.inputs
         )
         case = Case(self.spec, inputs, repeat=self.repeat, recorded=self.recorded)
-        case.origin = self.origin
+        case.origin, case.cause = self.origin, self.cause
         case._facts = replace(self.facts, tags=self.tags - (tagging.LAYOUT_TAGS - {"misaligned"}))
         return case
 

@@ -82,7 +82,9 @@ def parse_case(line: bytes, kernels: Mapping[str, Spec]) -> Case:
     limit = records.MAX_ELEMENTS if shape and spec.elements and len(shape) in (spec.ranks or [len(shape)]) else None
     if max(sizes) > (limit or _MAX_UNRULED_ELEMENTS):
         raise ValueError(f"the case has {max(sizes)} elements, past the limit of {limit or _MAX_UNRULED_ELEMENTS}")
-    return Case(spec, inputs, repeat=record.repeat, recorded=_answer(record.expect) if record.expect else None)
+    case = Case(spec, inputs, repeat=record.repeat, recorded=_answer(record.expect) if record.expect else None)
+    case.cause = record.cause
+    return case
 
 
 def _inputs(spec: Spec, record: CaseRecord) -> tuple[Any, ...]:
@@ -132,10 +134,10 @@ def _answer(expect: ExpectRecord) -> Answer:
     return Answer(out.values.reshape(-1)[: expect.written], out.shape, positions=np.arange(expect.written))
 
 
-def case_line(case: Case, *, compact: bool = True) -> str:
+def case_line(case: Case, *, compact: bool = True, cause: str | None = None) -> str:
     """A compact line leaves the result of a tiled case to the reference."""
     record = records.encode_case(case.kernel, case.spec.params, case.inputs, compact=compact)
-    record.tags, record.repeat = [case.kind, *sorted(case.tags)], case.repeat and compact
+    record.tags, record.repeat, record.cause = [case.kind, *sorted(case.tags)], case.repeat and compact, cause
     answer = case.recorded if case.recorded and case.recorded.positions is None else case.facts.answer
     if answer.values is None:
         record.expect = ExpectRecord(error="invalid_argument")

@@ -56,6 +56,7 @@ class CaseRecord(msgspec.Struct, omit_defaults=True):
     expect: ExpectRecord | None = None
     tags: list[str] = []
     repeat: bool = False
+    cause: str | None = None
 
 
 class _Reply(msgspec.Struct):

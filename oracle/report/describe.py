@@ -20,7 +20,7 @@ CALL_LENGTH = 900
 def describe(probe: Probe, fault: Fault, buckets: list[Bucket]) -> Failure:
     """All but the counts, which `Conclusion.result` adds."""
     case, outcome, verdict = fault.minimal
-    call, notes = call_source(case), list(_notes(probe, fault))
+    call, notes, cause = call_source(case), list(_notes(probe, fault)), shared_cause(fault, buckets)
     if len(call) > CALL_LENGTH:
         notes.insert(0, f"the arguments are {outline(case)}")
     return Failure(
@@ -29,14 +29,14 @@ def describe(probe: Probe, fault: Fault, buckets: list[Bucket]) -> Failure:
         kind=case.kind,
         symptom=verdict.symptom,
         detail=verdict.detail,
-        cause=shared_cause(fault, buckets) or None,
+        cause=cause or None,
         tags=sorted(case.tags),
         call=call,
         mismatches=_mismatches(fault.minimal),
         map=_map(fault.minimal if math.prod(case.answer.shape) > 1 else fault.start, fault.minimal),
         printed=outcome.printed,
         notes=notes,
-        case=case_line(case),
+        case=case_line(case, cause=cause),
         file=case.origin and case.origin[0],
     )
 

@@ -110,7 +110,7 @@ class Triage:
         for group in sorted(ledger.groups, key=lambda group: (CLASSES.index(group.kind), group)):
             buckets = sorted(ledger.groups[group].values(), key=lambda bucket: _unwieldiness(bucket.example))
             for bucket in buckets:
-                bucket.causes = self._probe.causes(bucket.example)
+                bucket.causes = _credible(self._probe.causes(bucket.example), bucket)
             for cause, explained in self._by_cause(group, buckets):
                 if cause:
                     fault = self._with_cause(group, cause) or self._examine(group, explained[0], cause, shrink)
@@ -222,6 +222,14 @@ class Triage:
 
 def _covers(earlier: Group, group: Group) -> bool:
     return earlier.symptom == group.symptom and CLASSES.index(earlier.kind) <= CLASSES.index(group.kind)
+
+
+def _credible(fitting: list[str], bucket: Bucket) -> list[str]:
+    """Many causes fit a minimal case. The run that saved it had other cases to choose by."""
+    saved = bucket.example.case.cause
+    if saved in fitting:
+        return [saved]
+    return fitting if saved is None or _weight(bucket) > 1 else []
 
 
 def _weight(bucket: Bucket) -> int:

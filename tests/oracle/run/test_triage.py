@@ -43,6 +43,13 @@ def test_one_fault_is_reported_once_without_a_cause_that_only_looks_right(name):
     assert failure.cause is None
 
 
+@pytest.mark.parametrize("name", ["left_promoted_count_masked", "left_count_in_int32", "and_scalar_immediate"])
+def test_a_replay_names_the_cause_that_the_check_named(name):
+    target = SimpleNamespace(**{ZOO[name].kernel: ZOO[name].function})
+    failure = oracle.check(target, seed=1, sweeps=False).failures[0]
+    assert [again.cause for again in oracle.replay(target, failure.file).failures] == [failure.cause]
+
+
 def test_what_the_failing_cases_have_in_common_holds_for_the_minimal_one():
     (failure,) = of_specimen("affine_body_flushes")
     assert failure.common == ["float32", "subnormal", "of 4 elements or more"]
