@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._blocks import blocks
 from ._checks import PADDLE_MAX_RANK, dtype_set, operand, require_rank, tensor
+from ._forms import CHANNEL_FIRST, CHANNEL_LAST
 from ._operation import Operation
 from ._types import Array, Shape
 
@@ -16,12 +16,18 @@ _CHANNEL_LAST = (
     *("NHWC", "NDHWC", "NCDHW", "ANYLAYOUT", "UNDEFINED(ANYLAYOUT)", "MKLDNNLAYOUT", "ONEDNNLAYOUT"),
     *("SPARSE_COO", "SPARSE_CSR", "PSTRING_UNION", "STRIDED"),
 )
+_JOINED = 8192
+"""Elements in a joined row. NumPy copies shorter rows into a buffer of this size."""
+_FORMS = {"NCHW": CHANNEL_FIRST} | dict.fromkeys(_CHANNEL_LAST, CHANNEL_LAST)
 
 
 def affine_channel(
     x: ArrayLike, scale: ArrayLike, bias: ArrayLike, data_layout: str = "NCHW", *, out: Array | None = None
 ) -> Array:
     """`x * scale[c] + bias[c]`, rounded after each step. The channel axis is 1 for NCHW, and otherwise the last."""
+    form = _FORMS.get(data_layout) if type(data_layout) is str else None
+    if form and _AFFINE.shortcut and (result := _AFFINE.shortcut(form, out, (x, scale, bias))) is not None:
+        return result
     x = tensor("x", x, _DTYPES)
     dtype = x.dtype
     scale = operand("scale", scale, dtype, _DTYPES)
@@ -54,10 +60,19 @@ def _channel_index(x: Shape, scale: Shape, bias: Shape, data_layout: str) -> tup
 
 
 @np.errstate(all="ignore")
-def _with_numpy(out: Array, *operands: Array) -> None:
-    for block, x, scale, bias in blocks(out, *operands):
-        np.multiply(x, scale, block)
-        np.add(block, bias, block)
+def _with_numpy(out: Array, x: Array, scale: Array, bias: Array) -> None:
+    channels = out.shape[-1]
+    if scale.ndim == 1 and 1 < channels <= _JOINED // 4 and out.size >= 4 * _JOINED and x.flags.c_contiguous:
+        # NumPy pays for every row that it starts, so short rows are joined.
+        rows = _JOINED // channels
+        whole = out.size - out.size % (rows * channels)
+        x, out = x.reshape(-1), out.reshape(-1)
+        joined = out[:whole].reshape(-1, rows * channels)
+        np.multiply(x[:whole].reshape(joined.shape), scale[None].repeat(rows, 0).ravel(), joined)
+        np.add(joined, bias[None].repeat(rows, 0).ravel(), joined)
+        x, out = x[whole:].reshape(-1, channels), out[whole:].reshape(-1, channels)
+    np.multiply(x, scale, out)
+    np.add(out, bias, out)
 
 
 _AFFINE = Operation("affine", _with_numpy, lambda x, scale, bias: x * scale + bias)

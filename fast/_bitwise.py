@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import PADDLE_MAX_RANK, broadcast_shape, dtype_set, flag, operand, require_rank, tensor
+from ._forms import BROADCAST
 from ._operation import Operation
 from ._types import Array, DType, Flag
 
@@ -37,7 +38,7 @@ def bitwise_xor(x: ArrayLike, y: ArrayLike, *, out: Array | None = None) -> Arra
 
 def bitwise_not(x: ArrayLike, *, out: Array | None = None) -> Array:
     """`~x`; negation on bool."""
-    if _NOT.shortcut and (result := _NOT.shortcut(out, (x,))) is not None:
+    if _NOT.shortcut and (result := _NOT.shortcut(BROADCAST, out, (x,))) is not None:
         return result
     x = tensor("x", x, _DTYPES)
     shape = x.shape
@@ -70,7 +71,7 @@ def _shift(
 
 
 def _binary(operation: Operation, dtypes: frozenset[DType], x: ArrayLike, y: ArrayLike, out: Array | None) -> Array:
-    if operation.shortcut and (result := operation.shortcut(out, (x, y))) is not None:
+    if operation.shortcut and (result := operation.shortcut(BROADCAST, out, (x, y))) is not None:
         return result
     x = tensor("x", x, dtypes)
     y = operand("y", y, x.dtype, dtypes)

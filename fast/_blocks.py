@@ -1,25 +1,25 @@
-"""Cuts a computation of several NumPy passes into blocks, so that later passes find their data in cache."""
+"""Cuts a NumPy computation into blocks, so that threads can share it and later passes find their data in cache."""
 
 from collections.abc import Iterator
 from itertools import product
 
 from ._types import Array
 
-BLOCK_BYTES = 1 << 19
 
-
-def blocks(out: Array, *operands: Array) -> Iterator[tuple[Array, ...]]:
+def blocks(most_bytes: int, out: Array, *operands: Array) -> Iterator[tuple[Array, ...]]:
     """Yields dense pieces of `out`, each with the parts of `operands` that broadcast to it."""
-    if out.nbytes <= 2 * BLOCK_BYTES:
+    if out.nbytes <= most_bytes:
         yield out, *operands
         return
     axis, slab_bytes = 0, out.nbytes // out.shape[0]
-    while slab_bytes > BLOCK_BYTES:
+    while slab_bytes > most_bytes:
         axis += 1
         slab_bytes //= out.shape[axis]
-    step = BLOCK_BYTES // slab_bytes
+    length = out.shape[axis]
+    count = -(-length // (most_bytes // slab_bytes))
+    count = min(length, count + count % 2)  # An odd one out would leave a thread idle.
     cuts = [[slice(i, i + 1) for i in range(size)] for size in out.shape[:axis]]
-    cuts.append([slice(i, i + step) for i in range(0, out.shape[axis], step)])
+    cuts.append([slice(length * i // count, length * (i + 1) // count) for i in range(count)])
     for index in product(*cuts):
         yield out[index], *[_part(operand, index[out.ndim - operand.ndim :]) for operand in operands]
 

@@ -55,7 +55,7 @@ def is_python_number(value: object) -> bool:
 
 def operand(name: str, value: Any, dtype: DType, dtypes: frozenset[DType]) -> Array:
     """A second operand, as an array of x's `dtype`."""
-    if type(value) is ndarray and value.dtype is dtype:
+    if type(value) is ndarray and value.dtype == dtype:
         return value
     if is_python_number(value):
         return from_number(name, value, dtype)

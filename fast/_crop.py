@@ -4,26 +4,31 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, SupportsIndex
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import PADDLE_MAX_RANK, dtype_set, integer, require_rank, tensor
-from ._operation import COPY
+from ._forms import WINDOW
+from ._operation import Operation
 from ._result import check_out, new_result
 from ._types import Array, Shape
 
 _DTYPES = dtype_set("float32", "float64", "int32", "int64")
 _MAX_RANK = 6
 _INT = frozenset([int])
+_CROP = Operation("crop", np.copyto, lambda x: x)
 
 
 def crop(
     x: ArrayLike, shape: Iterable[SupportsIndex], offsets: Iterable[SupportsIndex], *, out: Array | None = None
 ) -> Array:
     """The window of `x` that starts at `offsets` and has `shape`. A size of -1 reaches to the end of its axis."""
+    if _CROP.shortcut and (result := _CROP.shortcut(WINDOW, out, (x, shape, offsets))) is not None:
+        return result
     x = tensor("x", x, _DTYPES)
     sizes, window = _window(x.shape, _integers("shape", shape), _integers("offsets", offsets))
     if window:
-        return COPY.run(sizes, out, (x[window],))
+        return _CROP.run(sizes, out, (x[window],))
     if out is None:
         return new_result(sizes, x.dtype)
     check_out(out, sizes, x.dtype)

@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import PADDLE_MAX_RANK, dtype_set, flag, integer, integer_range, require_rank, rounded, tensor
-from ._operation import COPY, Operation
+from ._forms import DIAGONAL
+from ._operation import Operation
 from ._result import check_out, same_elements
 from ._types import Array, DType, Flag, Scalar, Shape
 
 _DTYPES = dtype_set("float16", "float32", "float64", "int32", "int64", "bool")
 _FLOAT32 = np.dtype(np.float32)
-# Any nonzero byte becomes 1.
-_COPY_BOOL = Operation("copy", lambda out, x: np.not_equal(x.view(np.uint8), 0, out), lambda x: x | x)
 _Plan = tuple[Array, tuple[slice, ...]]
 
 
@@ -27,20 +26,21 @@ def fill_diagonal(
 
     `offset` slides each cell of the main diagonal along its row. `wrap` restarts the diagonal down a tall matrix.
     """
+    if _COPY.shortcut and (result := _COPY.shortcut(DIAGONAL, out, (x, value, offset, wrap))) is not None:
+        return result
     x = tensor("x", x, _DTYPES)
     shape, dtype = x.shape, x.dtype
     if type(value) is float and type(offset) is int and type(wrap) is bool:
         element, runs = _remembered_plan(shape, dtype, value, offset, wrap, math.copysign(1.0, value))
     else:
         element, runs = _plan(shape, dtype, value, offset, wrap)
-    copy = _COPY_BOOL if dtype.kind == "b" else COPY
     if out is None:
-        out = copy.run(shape, None, (x,))
+        out = _COPY.run(shape, None, (x,))
         flat: Array | np.flatiter[Array] = out.ravel()
     else:
         target = check_out(out, shape, dtype)
         if not same_elements(target, x):
-            copy.run(shape, target, (x,))
+            _COPY.run(shape, target, (x,))
         flat = target.ravel() if target.flags.c_contiguous else target.flat
     for run in runs:
         flat[run] = element
@@ -100,3 +100,14 @@ def _diagonal(shape: Shape, offset: int, wrap: bool) -> tuple[slice, ...]:
         return tuple(cells(first, stop) for first, stop in laps if first < stop)
     # Visits that are `width` apart are in the same column.
     return tuple(cells(k, visits, width) for k in range(min(width, visits)) if 0 <= k * step % width + offset < width)
+
+
+def _copy_with_numpy(out: Array, x: Array) -> None:
+    if out.dtype.kind == "b":
+        np.not_equal(x.view(np.uint8), 0, out)
+    else:
+        out[...] = x
+
+
+# Any nonzero bool byte becomes 1.
+_COPY = Operation("fill", _copy_with_numpy, lambda x: x | x if x.dtype.kind == "b" else x)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ._blocks import blocks
 from ._checks import as_array, broadcast_shape, dtype_set, from_number, is_python_number, operand, require_dtype, tensor
+from ._forms import BROADCAST_4D, BY_SCALAR, EQUAL_SHAPES
 from ._operation import Operation
 from ._types import Array, DType, Scalar
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _DTYPES = dtype_set("float32", "int32", "int64")
 _MAX_BROADCAST_RANK = 4
+_MASKED_BYTES = 128 << 10
 _ACTIVATIONS = {"none": (None, None), "relu": (0, None), "relu_n1_to_1": (-1, 1), "relu6": (0, 6)}
 
 
@@ -49,6 +50,9 @@ def mul(
     out: Array | None = None,
 ) -> Array:
     """`min(max(x * y, activation_min), activation_max)` for equal shapes. None is the dtype's finite limit."""
+    arguments = x, y, activation_min, activation_max
+    if _MUL.shortcut and (result := _MUL.shortcut(EQUAL_SHAPES, out, arguments)) is not None:
+        return result
     x = tensor("x", x, _DTYPES)
     y = operand("y", y, x.dtype, _DTYPES)
     shape = x.shape
@@ -66,6 +70,9 @@ def mul_scalar(
     out: Array | None = None,
 ) -> Array:
     """`mul` by one factor."""
+    arguments = x, y, activation_min, activation_max
+    if _MUL.shortcut and (result := _MUL.shortcut(BY_SCALAR, out, arguments)) is not None:
+        return result
     x = tensor("x", x, _DTYPES)
     dtype = x.dtype
     factor = np.asarray(y) if type(y) is dtype.type else operand("y", y, dtype, _DTYPES)
@@ -83,6 +90,9 @@ def broadcast_mul_4d(
     out: Array | None = None,
 ) -> Array:
     """`mul` with NumPy's broadcasting, up to rank 4."""
+    arguments = x, y, activation_min, activation_max
+    if _MUL.shortcut and (result := _MUL.shortcut(BROADCAST_4D, out, arguments)) is not None:
+        return result
     x = tensor("x", x, _DTYPES)
     y = operand("y", y, x.dtype, _DTYPES)
     shape = broadcast_shape(x.shape, y.shape, _MAX_BROADCAST_RANK)
@@ -108,29 +118,30 @@ def _bound(name: str, value: Any, dtype: DType) -> Array:
     return array
 
 
+def _clip_keeps_zeros() -> bool:
+    """Whether a zero outlives a bound that is the other zero. NumPy does not promise it, but its loop does so."""
+    for zero, low, high in np.array([(-0.0, 0.0, 1), (0.0, -0.0, 1), (-0.0, -1, 0.0), (0.0, -1, -0.0)], np.float32):
+        for shape in (), (1,), (67,):
+            values = np.full(shape, zero)
+            if values.tobytes() != values.clip(np.asarray(low), np.asarray(high), values).tobytes():
+                return False
+    return True
+
+
+_CLIP_KEEPS_ZEROS = _clip_keeps_zeros()
+
+
 @np.errstate(all="ignore")
 def _with_numpy(out: Array, x: Array, y: Array, low: Array, high: Array) -> None:
+    np.multiply(x, y, out)
     lowest, highest = low.item(), high.item()
-    for block, x_part, y_part in blocks(out, x, y):
-        np.multiply(x_part, y_part, block)
-        if not lowest < highest:
-            # The rule as written is slow, so only NaN, equal and crossed bounds take it.
-            np.copyto(block, low, where=block < low)
-            np.copyto(block, high, where=high < block)
-        elif (lowest and highest) or out.dtype.kind != "f":
-            block.clip(low, high, block)
-        else:
-            _clip_keeping(math.copysign(1.0, highest if lowest else lowest) * -0.0, block, low, high)
-
-
-def _clip_keeping(zero: float, values: Array, low: Array, high: Array) -> None:
-    """np.clip for a bound that is the other zero, which np.clip is free to put in the place of `zero`."""
-    # The bits of -0.0 are the least int32 and those of +0.0 the least uint32, so one quick pass finds either.
-    bits, least = (values.view(np.int32), -(2**31)) if math.copysign(1.0, zero) < 0 else (values.view(np.uint32), 0)
-    zeros = bits == least if np.minimum.reduce(bits, None, initial=1) == least else None
-    values.clip(low, high, values)
-    if zeros is not None:
-        np.copyto(values, zero, where=zeros)
+    if lowest < highest and (_CLIP_KEEPS_ZEROS or (lowest and highest) or out.dtype.kind != "f"):
+        out.clip(low, high, out)
+        return
+    # The rule as written is slow, so only NaN, equal and crossed bounds take it.
+    for (block,) in blocks(_MASKED_BYTES, out):
+        np.copyto(block, low, where=block < low)
+        np.copyto(block, high, where=high < block)
 
 
 def _formula(x: Vector, y: Vector, low: Vector, high: Vector) -> Vector:

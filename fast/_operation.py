@@ -14,6 +14,7 @@ import numpy as np
 from . import _settings
 from ._recycling import RECYCLE_FROM, recycled
 from ._result import can_write_directly, check_out
+from ._sharing import SHARE_FROM, share
 from ._types import Array, DType, Formula, Shape, Shortcut
 
 if TYPE_CHECKING:
@@ -42,12 +43,10 @@ class Operation:
         self._loops: Loops | None = None
         self._bytes_so_far: Counter[DType] = Counter()
         self.shortcut: Shortcut | None = None
-        """Once there is compiled code: `shortcut(out, operands)` gives the result of a usual call, or else None."""
+        """Once there is compiled code: `shortcut(form, out, arguments)` checks and runs a usual call, or gives None."""
 
     def run(self, shape: Shape, out: Array | None, operands: tuple[Array, ...]) -> Array:
         """The result, of `shape`, for operands that have been checked."""
-        if self.shortcut and (result := self.shortcut(out, operands)) is not None:
-            return result
         dtype = operands[0].dtype
         if out is None:
             out = target = np.empty(shape, dtype)
@@ -60,15 +59,17 @@ class Operation:
                 return out
         if _settings.engine != "numpy" and (loops := self._loops_if_due(target, len(operands))):
             loops.run(target, operands)
-        else:
+        elif target.nbytes < SHARE_FROM:
             self._with_numpy(target, *operands)
+        else:
+            share(self._with_numpy, target, operands)
         return out
 
     def _loops_if_due(self, target: Array, operands: int) -> Loops | None:
         dtype = target.dtype
         if not target.size:
             return None
-        if self._loops and dtype in self._loops.entries:
+        if self._loops and dtype in self._loops.compiled:
             return self._loops
         if _settings.engine != "numba":
             self._bytes_so_far[dtype] += max(target.nbytes, _LEAST_BYTES_PER_CALL)
@@ -83,7 +84,7 @@ class Operation:
             from ._jit.entry import Loops
 
             self._loops = self._loops or Loops(self._name, self._formula, operands - self._scalars, self._scalars)
-            if dtype not in self._loops.entries:
+            if dtype not in self._loops.compiled:
                 self._loops.add(dtype)
             self.shortcut = self._loops.shortcut
         return self._loops
@@ -96,6 +97,3 @@ def _why_numba_is_unusable() -> str:
     except ImportError as error:
         return f"Numba cannot be imported ({error}): install kernel-oracle[jit]"
     return "NUMBA_DISABLE_JIT is set" if numba.config.DISABLE_JIT else ""
-
-
-COPY = Operation("copy", np.copyto, lambda x: x)

@@ -15,4 +15,4 @@ Shape: TypeAlias = tuple[int, ...]
 Scalar: TypeAlias = float | np.generic | Array
 Flag: TypeAlias = int | np.bool_
 Formula: TypeAlias = Callable[..., "Vector"]
-Shortcut: TypeAlias = Callable[[object, tuple[object, ...]], Array | None]
+Shortcut: TypeAlias = Callable[[int, object, tuple[object, ...]], Array | None]

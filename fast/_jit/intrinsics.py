@@ -10,6 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from .._types import DType
@@ -20,6 +21,9 @@ _BYTE = ir.IntType(8)
 _VOID = ir.VoidType()
 _X86 = platform.machine().lower() in ("x86_64", "amd64")
 _ARM = platform.machine().lower() in ("aarch64", "arm64")
+
+WINDOW = 64 if "+avx512vbmi" in cpu_target.target_context.codegen().magic_tuple()[2].split(",") else 16
+"""The most bytes that one instruction can put in any order. Numba keys its cache on the same list of CPU features."""
 
 
 def primitive(result: Any, emit: Callable[..., Any], arity: int) -> Any:
@@ -48,6 +52,10 @@ def pointer(builder: Any, address: Any, pointee: Any = WORD) -> Any:
     return builder.inttoptr(address, pointee.as_pointer())
 
 
+def shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(lanes))(lanes))
+
+
 @contextmanager
 def count(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
     """Emits `for index in range(start, stop, step)`. LLVM may not unroll it: that slows short rows and compiling."""
@@ -72,6 +80,19 @@ def record_at(layout: DType) -> Any:
     """A function that views the memory at an address as a record with this layout."""
     memory = ir.ArrayType(_BYTE, layout.itemsize)
     return primitive(numba.from_dtype(layout), lambda builder, address: pointer(builder, address, memory), 1)
+
+
+def field_address(layout: DType, name: str) -> Any:
+    """A function that gives the address of a field in a record with this layout."""
+    assert layout.fields is not None
+    offset = WORD(layout.fields[name][1])
+
+    def typed(context: Any, record: Any) -> Any:
+        return types.int64(record), lambda _, builder, __, values: builder.add(
+            builder.ptrtoint(values[0], WORD), offset
+        )
+
+    return intrinsic(typed)
 
 
 def stack_space(layout: DType) -> Any:
@@ -119,6 +140,17 @@ def _copy(builder: Any, to: Any, source: Any, size: Any) -> None:
     cgutils.raw_memcpy(builder, pointer(builder, to, _BYTE), pointer(builder, source, _BYTE), size, 1)
 
 
+def _permute(builder: Any, to: Any, source: Any, order: Any) -> None:
+    # LLVM knows this pattern, and makes it one instruction where the CPU has one.
+    kind = ir.VectorType(_BYTE, WINDOW)
+    window, indices = (builder.load(pointer(builder, address, kind), align=1) for address in (source, order))
+    indices, permuted = builder.and_(indices, kind([WINDOW - 1] * WINDOW)), kind(ir.Undefined)
+    for lane in map(_INT, range(WINDOW)):
+        byte = builder.extract_element(window, builder.extract_element(indices, lane))
+        permuted = builder.insert_element(permuted, byte, lane)
+    builder.store(permuted, pointer(builder, to, kind), align=1)
+
+
 def _call_address(builder: Any, function: Any, *arguments: Any) -> None:
     builder.call(pointer(builder, function, ir.FunctionType(_VOID, [WORD] * len(arguments))), arguments)
 
@@ -128,7 +160,10 @@ def _acquire_lock(builder: Any, lock: Any, microseconds: Any) -> None:
 
 
 load = primitive(types.int64, lambda b, address: b.load(pointer(b, address)), 1)
+store = primitive(types.void, lambda b, address, word: b.store(word, pointer(b, address), align=1), 2)
 copy_bytes = primitive(types.void, _copy, 3)
+permute = primitive(types.void, _permute, 3)
+"""`to[i] = source[order[i] % WINDOW]` for each `i` below WINDOW."""
 call_hook = primitive(types.void, _call_address, 1)
 call_loop = primitive(types.void, _call_address, 2)
 call_walk = primitive(types.void, _call_address, 5)

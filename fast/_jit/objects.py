@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import NativeValue, box, models, register_model, unbox
 
 from .compiler import native
 from .intrinsics import WORD, call_symbol, load, pointer, primitive, record_at
 
 _HEADER = object.__basicsize__
-_TYPE, _TUPLE_ITEMS = _HEADER - 8, tuple.__basicsize__
+_TYPE, TUPLE_ITEMS, SCALAR_VALUE = _HEADER - 8, tuple.__basicsize__, _HEADER
 
 _ARRAY = np.dtype(
     [
@@ -26,6 +27,14 @@ _ARRAY = np.dtype(
     align=True,
 )
 array_at = record_at(_ARRAY)
+_DTYPE = np.dtype(
+    [
+        *[("header", "u1", _HEADER), ("scalar_type", "i8"), ("kind", "u1"), ("code", "u1"), ("order", "u1")],
+        *[("number", "i4"), ("flags", "i8"), ("itemsize", "i8")],
+    ],
+    align=True,
+)
+dtype_at = record_at(_DTYPE)
 C_ARRAY = 0x501
 """The flags C_CONTIGUOUS, ALIGNED and WRITEABLE."""
 
@@ -61,13 +70,18 @@ def type_of(python_object: int) -> Any:
 
 
 @native
-def length(python_tuple: int) -> Any:
-    return load(python_tuple + _HEADER)
+def length(list_or_tuple: int) -> Any:
+    return load(list_or_tuple + _HEADER)
+
+
+@native
+def list_items(python_list: int) -> Any:
+    return load(python_list + _HEADER + 8)
 
 
 @native
 def item(python_tuple: int, index: int) -> Any:
-    return load(python_tuple + _TUPLE_ITEMS + 8 * index)
+    return load(python_tuple + TUPLE_ITEMS + 8 * index)
 
 
 @native
@@ -95,6 +109,17 @@ def _call_empty(builder: Any, empty: Any, ndim: Any, shape: Any, dtype: Any) -> 
     return builder.call(function, [builder.trunc(ndim, c_int), shape, dtype, c_int(0)])
 
 
+def _int_value(builder: Any, python_int: Any, otherwise: Any) -> Any:
+    overflow = cgutils.alloca_once(builder, ir.IntType(32))
+    value = call_symbol(builder, "PyLong_AsLongLongAndOverflow", WORD, python_int, builder.ptrtoint(overflow, WORD))
+    return builder.select(cgutils.is_null(builder, builder.load(overflow)), value, otherwise)
+
+
+int_value = primitive(types.int64, _int_value, 2)
+"""The second argument is the answer for an int that does not fit."""
+float_value = primitive(
+    types.float64, lambda b, address: call_symbol(b, "PyFloat_AsDouble", ir.DoubleType(), address), 1
+)
 call_empty = primitive(types.int64, _call_empty, 4)
 """Takes over a reference to the dtype. Returns 0, with an exception set, if it fails."""
 add_reference = primitive(types.void, lambda b, address: call_symbol(b, "Py_IncRef", None, address), 1)

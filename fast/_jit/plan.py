@@ -1,39 +1,35 @@
-"""Turns the arrays of a call into a JOB: as few axes as possible, cut into blocks."""
+"""Plans a bound JOB: as few axes as possible, cut into blocks."""
 
 from typing import Any
 
 from .compiler import native
-from .objects import array_at, item, length, size_along, stride_along
-from .records import LINE
+from .gather import fold
+from .intrinsics import WINDOW
+from .records import GROUP_BYTES, LINE
 
 TILE_BYTES = 8192
 _USUAL_TILE_BYTES = 2048
 _TILE_ROWS_UP_TO = 1024
+_GATHER_FROM = 16 << 10
 _STREAM_FROM = 40 << 20
 _CLAIMS_PER_THREAD = 16
 _MIN_CLAIM_BYTES = 32 << 10
-_TRANSPOSED_ROWS = _TRANSPOSED_COLUMNS = 128
+_TRANSPOSED_ROWS, _TRANSPOSED_COLUMNS = 128, TILE_BYTES // LINE
 
 
 @native
-def describe(job: Any, result: int, operands: int) -> None:
-    """Reads a non-empty array and a tuple of arrays that broadcast to it, merging the axes that every array allows."""
-    job.arrays = 1 + length(operands)
-    job.rank = 0
-    job.bytes = job.itemsize
-    for k in range(job.arrays):
-        job.start[k] = array_at(item(operands, k - 1) if k else result).data
-    for from_last in range(array_at(result).ndim):
-        size = size_along(array_at(result), from_last)
+def merge_axes(job: Any) -> None:
+    """Drops the axes of size 1, and merges the neighbours that every array allows."""
+    bound, job.rank, job.bytes = job.rank, 0, job.itemsize
+    for old in range(bound):
+        size, axis = job.shape[old], job.rank
         if size == 1:
             continue
         job.bytes *= size
-        axis = job.rank
         merges = axis > 0
         for k in range(job.arrays):
-            stride = stride_along(array_at(item(operands, k - 1) if k else result), from_last)
-            job.strides[axis, k] = stride
-            merges = merges and stride == job.strides[axis - 1, k] * job.shape[axis - 1]
+            job.strides[axis, k] = job.strides[old, k]
+            merges = merges and job.strides[axis, k] == job.strides[axis - 1, k] * job.shape[axis - 1]
         if merges:
             job.shape[axis - 1] *= size
         else:
@@ -51,8 +47,12 @@ def cut(job: Any, threads: int) -> None:
     """Chooses the blocks, and how many of them a thread claims at a time."""
     claim = job.bytes if threads == 1 else max(_MIN_CLAIM_BYTES, job.bytes // (threads * _CLAIMS_PER_THREAD))
     job.stream = _outgrows_cache(job)
-    job.tile_rows = _rows_per_tile(job)
-    if not job.tile_rows and _bring_transposed_axis_in(job):
+    job.tile_rows, job.group_rows = _rows_per_tile(job), 0
+    step_bytes = _bytes_per_step_to_gain(job)
+    if step_bytes and fold(job, step_bytes):
+        job.tile_rows = TILE_BYTES // (job.group_rows * job.shape[0] * job.itemsize) * job.group_rows
+    job.transposed = not job.tile_rows and _bring_transposed_axis_in(job)
+    if job.transposed:
         columns, rows = _TRANSPOSED_COLUMNS, _TRANSPOSED_ROWS
     else:
         columns = (claim + LINE - 1) // LINE * LINE // job.itemsize
@@ -100,6 +100,25 @@ def _rows_per_tile(job: Any) -> Any:
     most = min(TILE_BYTES // row_bytes, job.shape[1] // 4)
     rows = min(_USUAL_TILE_BYTES // row_bytes, most)
     return max(whole_lines, rows - rows % whole_lines) if whole_lines <= most else rows
+
+
+@native
+def _bytes_per_step_to_gain(job: Any) -> Any:
+    """How much each step of a gather must yield to beat the plain loops, or 0 if those are as good."""
+    row_bytes = job.shape[0] * job.itemsize
+    if job.bytes < _GATHER_FROM:
+        return 0
+    if row_bytes * job.shape[1] <= GROUP_BYTES:
+        return 2 * job.itemsize if job.shape[0] < 4 or row_bytes * job.shape[1] < 256 else 16
+    if job.tile_rows:
+        return 0
+    if row_bytes < 16:
+        return 2 * job.itemsize
+    for k in range(1, job.arrays):
+        stride = job.strides[0, k]
+        if 8 * abs(stride) <= WINDOW and stride not in (0, job.itemsize, 2 * job.itemsize, -job.itemsize):
+            return 8 * job.itemsize
+    return 32 if job.stream and row_bytes < GROUP_BYTES else 0
 
 
 @native

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 
-from .intrinsics import WORD, call_symbol, pointer
+from .intrinsics import WORD, call_symbol, pointer, shuffle
 
 Reader: TypeAlias = Callable[[Any], Any]
 Read: TypeAlias = Callable[[Any, Any, Any, Any], Reader]
@@ -24,7 +24,7 @@ def read_dense(builder: Any, kind: Any, row: Any, stride: Any) -> Reader:
 def read_repeated(builder: Any, kind: Any, row: Any, stride: Any) -> Reader:
     element = builder.load(pointer(builder, row, kind.element), align=1)
     single = builder.insert_element(kind(ir.Undefined), element, _LANE(0))
-    vector = _shuffle(builder, single, single, [0] * kind.count)
+    vector = shuffle(builder, single, single, [0] * kind.count)
     return lambda column: vector
 
 
@@ -51,7 +51,7 @@ def read_alternate(builder: Any, kind: Any, row: Any, stride: Any) -> Reader:
     def read(column: Any) -> Any:
         first = builder.add(row, builder.mul(column, stride))
         low, high = (_load(builder, kind, first, WORD(skip), WORD(_itemsize(kind))) for skip in (0, lanes - 1))
-        return _shuffle(builder, low, high, [*range(0, lanes, 2), *range(lanes + 1, 2 * lanes, 2)])
+        return shuffle(builder, low, high, [*range(0, lanes, 2), *range(lanes + 1, 2 * lanes, 2)])
 
     return read
 
@@ -59,7 +59,7 @@ def read_alternate(builder: Any, kind: Any, row: Any, stride: Any) -> Reader:
 def read_reversed(builder: Any, kind: Any, row: Any, stride: Any) -> Reader:
     def read(column: Any) -> Any:
         backwards = _load(builder, kind, row, builder.add(column, WORD(kind.count - 1)), stride)
-        return _shuffle(builder, backwards, backwards, [*reversed(range(kind.count))])
+        return shuffle(builder, backwards, backwards, [*reversed(range(kind.count))])
 
     return read
 
@@ -95,7 +95,3 @@ def _itemsize(kind: Any) -> int:
 
 def _load(builder: Any, kind: Any, start: Any, index: Any, stride: Any) -> Any:
     return builder.load(pointer(builder, builder.add(start, builder.mul(index, stride)), kind), align=1)
-
-
-def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(_LANE, len(lanes))(lanes))

@@ -5,15 +5,19 @@ from typing import Any
 from numba import types
 
 from .compiler import c_function, native
+from .gather import gather
 from .intrinsics import call_loop, copy_bytes, record, record_at, stack_space, store_fence
 from .plan import TILE_BYTES, continues_across_rows
-from .records import LINE, MAX_ARRAYS, MAX_AXES, block_at, block_on_stack, job_at
+from .records import GROUP_BYTES, LINE, MAX_ARRAYS, MAX_AXES, MAX_TENSORS, block_at, block_on_stack, job_at
+from .transpose import MOST_COLUMNS_AT_ONCE, transpose
 
 _STREAM_ROWS_FROM = 2048
 
-# A tile holds several copies of the row that an operand repeats. `tiles` comes first, to be aligned.
-_TILE_ROOM = TILE_BYTES + 2 * LINE
-_SCRATCH = record(tiles=(MAX_ARRAYS, _TILE_ROOM // 8), tiled_row=MAX_ARRAYS, tile=MAX_ARRAYS, position=MAX_AXES)
+# A tile holds gathered rows, or several copies of the row that an operand repeats. `tiles` comes first, to be aligned.
+_TILE_ROOM = GROUP_BYTES + TILE_BYTES + 2 * LINE
+_SCRATCH = record(
+    tiles=(MAX_TENSORS, _TILE_ROOM // 8), tiled_row=MAX_ARRAYS, tile=MAX_ARRAYS, rows=MAX_ARRAYS, position=MAX_AXES
+)
 _scratch_at, scratch_on_stack = record_at(_SCRATCH), stack_space(_SCRATCH)
 
 
@@ -34,8 +38,12 @@ def _walk(job_address: int, first: int, stop: int, scratch: int) -> None:
     block = block_at(address)
     for _ in range(first, stop):
         _locate(job, position, block)
-        if job.tile_rows:
+        if job.group_rows:
+            _run_gathered(job, block, scratch)
+        elif job.tile_rows:
             _run_tiled(job, block, scratch)
+        elif job.transposed and block.rows * job.itemsize >= LINE and block.columns >= MOST_COLUMNS_AT_ONCE:
+            _run_transposed(job, block, scratch)
         elif job.stream and block.columns * job.itemsize >= _STREAM_ROWS_FROM:
             for row in range(block.rows):
                 _run_aligned(job, block, row, block.columns, 0)
@@ -66,6 +74,49 @@ def _locate(job: Any, position: Any, block: Any) -> None:
 
 
 @native
+def _run_gathered(job: Any, block: Any, scratch: int) -> None:
+    """Runs a block of folded rows a tile at a time, each as one long row."""
+    address, known = block_on_stack(), _scratch_at(scratch)
+    piece = block_at(address)
+    for row in range(0, block.rows, job.tile_rows):
+        rows = min(job.tile_rows, block.rows - row)
+        piece.rows, piece.columns, piece.stream = 1, rows * block.columns, 0
+        for k in range(job.arrays):
+            start = block.start[k] + row * block.row_stride[k]
+            piece.start[k], piece.row_stride[k], piece.column_stride[k] = start, 0, block.column_stride[k]
+            if job.steps[k]:
+                piece.start[k] = scratch + (k - 1) * _TILE_ROOM + GROUP_BYTES
+                if known.tiled_row[k] != start or known.rows[k] < rows:
+                    known.tiled_row[k], known.rows[k] = start, rows
+                    gather(job, k, start, rows, piece.start[k])
+        if job.stream:
+            _run_aligned(job, piece, 0, piece.columns, 0)
+        else:
+            call_loop(job.loop, address)
+
+
+@native
+def _run_transposed(job: Any, block: Any, scratch: int) -> None:
+    """Runs a block in bands of rows, reading each operand whose columns are dense from a tile."""
+    address, band = block_on_stack(), LINE // job.itemsize
+    piece = block_at(address)
+    for row in range(0, block.rows, band):
+        piece.rows, piece.columns, piece.stream = min(band, block.rows - row), block.columns, 0
+        for k in range(job.arrays):
+            piece.start[k] = block.start[k] + row * block.row_stride[k]
+            piece.row_stride[k], piece.column_stride[k] = block.row_stride[k], block.column_stride[k]
+            if block.row_stride[k] == job.itemsize and abs(block.column_stride[k]) >= LINE:
+                # A last band that is short starts early, so as not to pass the end of the array.
+                tile, early = scratch + (k - 1) * _TILE_ROOM, band - piece.rows
+                transpose(
+                    tile, piece.start[k] - early * job.itemsize, piece.column_stride[k], piece.columns, job.itemsize
+                )
+                piece.row_stride[k], piece.column_stride[k] = block.columns * job.itemsize, job.itemsize
+                piece.start[k] = tile + early * piece.row_stride[k]
+        call_loop(job.loop, address)
+
+
+@native
 def _run_tiled(job: Any, block: Any, scratch: int) -> None:
     """Runs a block of short rows as one long row, in which the repeating operands are read from tiles."""
     for k in range(job.arrays):
@@ -82,7 +133,7 @@ def _tile(job: Any, k: int, row: int, skew: int, scratch: int) -> int:
 
     They start `skew` bytes into a line, as the result does, so that reading them is aligned when writing it is.
     """
-    known, tile = _scratch_at(scratch), scratch + k * _TILE_ROOM + skew
+    known, tile = _scratch_at(scratch), scratch + (k - 1) * _TILE_ROOM + skew
     if known.tiled_row[k] != row or known.tile[k] != tile:
         known.tiled_row[k], known.tile[k] = row, tile
         filled = job.shape[0] * job.itemsize

@@ -14,6 +14,7 @@ MULS = ["mul", "mul_scalar", "broadcast_mul_4d"]
 DTYPES = ["bool", "uint8", "int8", "int16", "uint16", "int32", ">i4", "int64", "float16", "float32", ">f4", "float64"]
 FLOATS = [0.0, -0.0, 1.0, -3.0, 6.0, 1e-45, -1e-45, 3e38, np.inf, -np.inf, np.nan]
 ODD_VALUES = [
+    *(2, 255, 256, -128, -129, 2**31 - 1, -(2**31), -(2**31) - 1, 2**63 - 1, 2**60 + 2**36 + 1, False, -0.0),
     *(0, 1, -1, True, 127, 128, 2**31, 2**63, -(2**63), 10**400, 2**24 + 1, 2.0, 0.1, 1e39, 1e-46, float("nan")),
     *(None, "1", 1j, Fraction(1, 3), [1], [[1], [1, 2]], np.True_, np.int8(1), np.int32(1), np.int64(1), np.uint64(1)),
     *(np.float32(2), np.float64(2), np.array(2, "f4"), np.array(2, ">f4"), np.array([2], "f4"), np.array(2, "i8")),
@@ -67,7 +68,7 @@ def test_every_pair_of_small_shapes(kernel, agree):
         agree(kernel, ramp(first, "int32"), ramp(second, "int32"))
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int8", "int32", "int64", "float16", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int32", "int64", "float16", "float32", "float64"])
 def test_odd_values_in_every_position(dtype, agree):
     x = ramp((2, 3), dtype)
     for value in ODD_VALUES:

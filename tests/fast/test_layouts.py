@@ -1,5 +1,6 @@
 """Every loop variant, block shape and alignment, at sizes that the scalar reference is too slow for."""
 
+import itertools
 import mmap
 import sys
 
@@ -100,6 +101,30 @@ def test_random_affine_channels(layout, dtype, fast, check):
         check(expected, fast.affine_channel, x, scale, bias, layout, skip=skip)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "int64"])
+def test_many_short_axes(dtype, fast, check):
+    rng = np.random.default_rng(6)
+    for skip in range(150):
+        inner = rng.choice([2, 3, 4, 5, 7, 9], rng.integers(1, 5)).tolist()
+        shape = [int(rng.choice([20_000, 70_000, 300_000]) / np.prod(inner) / np.dtype(dtype).itemsize) + 1, *inner]
+        x, y = (scattered(rng, [size if rng.random() < 0.7 else 1 for size in shape], dtype) for _ in range(2))
+        if skip % 2:
+            x = noise(rng, shape, dtype)
+        expected = x ^ y
+        check(expected, fast.bitwise_xor, x, y, skip=skip)
+        if skip % 2:
+            assert np.array_equal(fast.bitwise_xor(x, y, out=x), expected)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "int64"])
+def test_transposed_operands(dtype, fast, check):
+    rng = np.random.default_rng(7)
+    for rows, columns in itertools.product([7, 8, 33, 64, 65, 127, 200], [15, 16, 17, 128, 150, 700]):
+        x, y = noise(rng, (2, 2, columns, rows), dtype).transpose(0, 1, 3, 2)
+        for a, b in (x, y), (x, y.copy()), (x[:, :1], y[..., ::-1]), (x.transpose(1, 0, 2), y[0, 0]):
+            check(a ^ b, fast.bitwise_xor, a, b, skip=rows)
+
+
 def test_random_crops_keep_every_bit(fast, assert_same):
     rng = np.random.default_rng(4)
     for _ in range(100):
@@ -119,6 +144,8 @@ def test_random_crops_keep_every_bit(fast, assert_same):
         ((3, 80_021, 25), (3, 1, 25)),
         ((47_251, 127), (127,)),
         ((122_449, 49), (122_449, 1)),
+        ((2_000_003, 3), (2_000_003, 1)),
+        ((74_077, 3, 3, 9), (3, 1, 9)),
     ],
 )
 def test_results_that_outgrow_the_cache(first, second, fast, check):
@@ -127,7 +154,10 @@ def test_results_that_outgrow_the_cache(first, second, fast, check):
     check(x ^ y, fast.bitwise_xor, x, y, skip=3)
 
 
-def test_zeros_keep_their_sign_in_every_block(fast, assert_same):
+@pytest.mark.parametrize("trust_clip", [True, False])
+def test_zeros_keep_their_sign_in_every_block(trust_clip, fast, assert_same, monkeypatch):
+    if not trust_clip:
+        monkeypatch.setattr(fast._mul, "_CLIP_KEEPS_ZEROS", False)
     x = np.resize(np.float32([-0.0, 0.0, -2.0, 7.0, np.nan]), 1_000_003)
     x[:400_000] = 1
     for low, high in np.float32([(0.0, 6.0), (-0.0, 6.0), (-1.0, 0.0), (-1.0, -0.0)]):
@@ -160,6 +190,31 @@ def test_nothing_is_read_past_either_end_of_an_input(engine, run_python):
             for n in range(1, 140):
                 for view in x[:n], x[-n:], x[1 - 2 * n :: 2], x[n - 1 :: -1], x[-6 * n :].reshape(3, -1)[:, n:]:
                     assert (fast.bitwise_xor(view, view[..., -1:]) == view ^ view[..., -1:]).all()
+        """,
+        FAST_ENGINE=engine,
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="calls mprotect")
+def test_nothing_is_read_from_a_hole_in_an_input(engine, run_python):
+    run_python(
+        f"""
+        import ctypes, mmap
+        import numpy as np
+        import fast
+
+        page = {mmap.PAGESIZE}
+        pages = np.frombuffer(mmap.mmap(-1, 258 * page), np.uint8).reshape(-1, page)
+        for hole in pages[::2]:
+            assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(hole.ctypes.data), page, 0) == 0
+        for dtype in "int8", "int32":
+            x = pages[1:-1:2].view(dtype)
+            x[:] = np.arange(x.size).reshape(x.shape).astype(dtype)
+            short_rows = x.reshape(len(x), -1, 4)
+            views = x[:, ::3], x[:, ::-3], x.T, x[:, -70:].T, short_rows[..., 1:], short_rows[:, ::-1, :3], x[..., None]
+            for view in views:
+                ones = np.ones((*view.shape[:-1], max(3, view.shape[-1])), dtype)
+                assert (fast.bitwise_xor(view, ones) == view ^ ones).all()
         """,
         FAST_ENGINE=engine,
     )

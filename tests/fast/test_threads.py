@@ -17,7 +17,7 @@ needs_two_cpus = pytest.mark.skipif(
 def test_concurrent_callers(fast):
     def calls(seed):
         rng = np.random.default_rng(seed)
-        for size in rng.choice([100, 60_000, 300_000], 60):
+        for size in rng.choice([100, 60_000, 300_000, 1_000_000], 60):
             x, y = rng.integers(0, 1 << 30, (2, size), np.int32)
             fast.set_num_threads(int(rng.integers(1, 9)))
             if not np.array_equal(fast.bitwise_xor(x, y), x ^ y):
@@ -40,7 +40,7 @@ def test_fork_while_another_thread_compiles_and_calls(engine, run_python):
         import numpy as np
         import fast
 
-        x = np.arange(500_000, dtype=np.int32)
+        x = np.arange(1_000_000, dtype=np.int32)
         done = threading.Event()
 
         def keep_calling():
@@ -52,7 +52,7 @@ def test_fork_while_another_thread_compiles_and_calls(engine, run_python):
             if (child := os.fork()) == 0:
                 signal.alarm(120)
                 right = (fast.bitwise_not(x) == ~x).all() and (fast.bitwise_xor(x, 1) == x ^ 1).all()
-                workers = fast.get_num_threads() > 1 and os.environ["FAST_ENGINE"] == "numba"
+                workers = fast.get_num_threads() > 1
                 os._exit(0 if right and (threading.active_count() > 1) == workers else 1)
             assert os.waitpid(child, 0)[1] == 0
             assert (fast.bitwise_not(x) == ~x).all()
