@@ -95,5 +95,5 @@ def _why_numba_is_unusable() -> str:
     try:
         import numba
     except ImportError as error:
-        return f"Numba cannot be imported ({error}): install kernel-oracle[jit]"
+        return f"Numba cannot be imported ({error}): install kernel-oracle with its jit extra"
     return "NUMBA_DISABLE_JIT is set" if numba.config.DISABLE_JIT else ""
