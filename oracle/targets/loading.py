@@ -26,6 +26,9 @@ def load_functions(target: str, device: str = "cpu") -> object:
     if target in BUILT_IN:
         package, _, part = target.partition(".")
         module = own_package(package, package)
+        if target == "fast":
+            # What all its loops share compiles at the first call. On a busy machine that could be taken for a hang.
+            module.bitwise_not(0)
         return getattr(module, part) if part else module
     if target.endswith(".py"):
         return load_file(Path(target))
