@@ -135,7 +135,20 @@ def _plain(spec: Spec, inputs: Args) -> list[Any]:
     ]
 
 
+def _require_ieee_mode(tiny: float = 2.0**-1022, half_step: float = 2.0**-53) -> None:
+    """A library built with fast-math changes the mode when it loads. The reference would then share its faults.
+
+    The operands are parameters so that Python does not compute the results when it compiles this.
+    """
+    if tiny / 2 * 2 != tiny or 1 + half_step != 1 or 1 - half_step / 2 != 1:
+        raise UsageError(
+            "something has made this process flush subnormals or round in another mode, so the reference would be "
+            "wrong; name the target by a TARGET string, which loads it in a worker"
+        )
+
+
 def _examine(case: Case) -> Facts:
+    _require_ieee_mode()
     spec, tensors = case.spec, case.tensors
     limits = set(tagging.limit_tags(spec, tensors))
     answer, erratum = _solve(case, plainly_typed=not limits)

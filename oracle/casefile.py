@@ -74,7 +74,7 @@ def parse_case(line: bytes, kernels: Mapping[str, Spec]) -> Case:
         raise ValueError(f"format {version} is not known here, where the newest is {records.FORMAT}{advice}")
     record = msgspec.json.decode(line, type=CaseRecord)
     if record.kernel not in kernels:
-        raise unknown("kernel", record.kernel, kernels)
+        raise ValueError(f"{unknown('kernel', record.kernel, kernels)} (a kernel of your own needs --define)")
     spec = kernels[record.kernel]
     inputs = _inputs(spec, record)
     shape = spec.out_shape(*inputs)

@@ -25,6 +25,7 @@ _LOOSER = {
     "a zero has the wrong sign (--allow signed-zero accepts that)": {"signed_zero": True},
 }
 _BOTH: dict[str, Any] = {"flush_subnormals": True, "signed_zero": True}
+_WRONG_FILE = "the file's `expect` is wrong: the reference agrees with the target"
 _ROUNDING = "it rounds differently, by one step (--allow ulp=1 accepts that)"
 
 
@@ -73,6 +74,8 @@ def _explanations(
     def inherited() -> bool:
         return spec.inherits(erratum, outcome, *case.inputs) and not (verdict.symptom == WRONG_VALUE and loosenings())
 
+    if case.recorded:
+        yield _WRONG_FILE, lambda: not judge(Case(spec, case.inputs), outcome, allowances).symptom
     if erratum:
         yield f"upstream's erratum {erratum} is inherited", inherited
     if got is None or outcome.symptom or case.answer.positions is not None:

@@ -1,5 +1,6 @@
 """The table `[tool.kernel-oracle]` of the nearest pyproject.toml."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,7 +29,7 @@ class Config(msgspec.Struct, rename="kebab"):
 
 
 def load() -> Config:
-    """The files in `define` come back as absolute paths."""
+    """The files in `define`, and a known failure's target if it is a file, come back as absolute paths."""
     files = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
     path = next((file for file in files if file.is_file()), None)
     if path is None:
@@ -40,6 +41,9 @@ def load() -> Config:
     except (OSError, ValueError, msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"{path}: {error}") from None
     config.define = [str(path.parent / name) for name in config.define]
+    for index, entry in enumerate(config.known_failures):
+        if entry.target and os.path.isfile(file := path.parent / entry.target):
+            config.known_failures[index] = msgspec.structs.replace(entry, target=os.path.realpath(file))
     return config
 
 

@@ -1,6 +1,8 @@
 """All that the oracle knows about one kernel. The runner, shrinker and reporter know none by name."""
 
+import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -97,4 +99,11 @@ class Spec(Kernel):
                 raise UsageError(f"{kernel.name}: {name} is {param!r}; it must be one of {', '.join(get_args(Param))}")
         if next(iter(kernel.params.values()), None) != "tensor":
             raise UsageError(f'{kernel.name}: the first parameter must be a "tensor"')
+        try:
+            with suppress(ValueError):  # Some built-in functions have no signature.
+                inspect.signature(kernel.reference).bind(*kernel.params)
+        except TypeError as error:
+            raise UsageError(
+                f"the reference of {kernel.name} cannot take {', '.join(kernel.params)}: {error}"
+            ) from None
         return cls(kernel.name, kernel.params, kernel.reference, kernel.strategy)

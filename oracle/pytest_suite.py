@@ -67,16 +67,19 @@ def suite(
         __tracebackhide__ = True
         try:
             report = report_of(kernel, request)
-            if not any(result.total("compared") for result in report.results):
-                # A kernel that was not compared is skipped only if the run as a whole means something.
-                others = (result for name in classes for result in report_of(name, request).results)
-                if report.unchecked or not any(result.total("compared") for result in others):
-                    pytest.fail(str(report), pytrace=False)
+            # A kernel that was not compared is skipped only if the run as a whole means something.
+            whole_run = (report_of(name, request) for name in (kernel, *classes))
+            if (report.unchecked and not _means_something(report)) or not any(map(_means_something, whole_run)):
+                pytest.fail(str(report), pytrace=False)
         except UsageError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         _verdict(report, kind, classes[kernel])
 
     return test
+
+
+def _means_something(report: Report) -> bool:
+    return bool(report.failures) or any(map(report.vouches_for, report.results))
 
 
 def _effort(config: pytest.Config, seed: int | None, cases: int, sweeps: bool) -> Effort:

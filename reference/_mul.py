@@ -3,7 +3,6 @@
 from contextlib import AbstractContextManager
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _arguments as arguments
@@ -96,7 +95,10 @@ def bind(x: Any, y: Any, activation_min: Any, activation_max: Any) -> tuple[Arra
 
 def _bound(name: str, value: Any, x: Array) -> Scalar:
     # A bound is no tensor operand, so any other dtype is a mismatch with x and not an unregistered one.
-    return arguments.scalar(name, arguments.operand(name, value, x, (*DTYPES, np.asarray(value).dtype.name)))
+    try:
+        return arguments.scalar(name, arguments.operand(name, value, x, (x.dtype.name,)))
+    except TypeError as error:
+        raise ValueError(str(error)) from None
 
 
 def _sanitized() -> AbstractContextManager[None]:

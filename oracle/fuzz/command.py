@@ -4,7 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
@@ -58,9 +58,10 @@ def fuzz(
     options, files = Options.of(**asked), ReportFiles(json, junit, html)
     if against == target == "fast":
         raise UsageError("fuzz fast runs each engine already; --against needs another target")
-    if corpus.exists() and not (corpus.is_dir() and os.access(corpus, os.W_OK)):
-        raise UsageError(f"the corpus {corpus} is not a folder that can be written")
-    corpus.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):
+        corpus.mkdir(parents=True, exist_ok=True)
+    if not (corpus.is_dir() and os.access(corpus, os.W_OK)):
+        raise UsageError(f"the corpus {corpus} is not a folder that can be written; name another with --corpus")
     order = Order(target, against, asked, choose_seed(seed), max_elements or math.inf, corpus=corpus)
     typer.echo(printable(f"Fuzzing {target} for {time}, seed {order.seed}, corpus {corpus}"))
     try:

@@ -1,7 +1,11 @@
 """A tensor that still waits for its data, so that one drawn structure can run with many data seeds."""
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from numbers import Real
+from types import UnionType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -51,18 +55,38 @@ def realize(spec: Spec, plan: Plan, rng: Rng) -> Case:
 
 
 def _value(spec: Spec, name: str, part: Any, rng: Rng) -> Any:
-    param = spec.params[name]
-    if param not in TENSOR_PARAMS:
-        return [int(entry) for entry in part] if param == "ints" else _ATTRIBUTES[param](part)
-    if isinstance(part, Recipe):
+    if isinstance(part, Recipe) and spec.params[name] in TENSOR_PARAMS:
         return part.make(rng)
+    try:
+        return _READERS[spec.params[name]](part)
+    except (TypeError, ValueError, OverflowError):
+        raise UsageError(
+            f'the strategy of {spec.name} drew {part!r:.200} for {name}, which is of kind "{spec.params[name]}"'
+        ) from None
+
+
+def _tensor(part: Any) -> Tensor:
     tensor = part if isinstance(part, Tensor) else Tensor.of(part)
     if tensor.dtype not in DTYPE_NAMES:
-        raise UsageError(f"the strategy of {spec.name} drew {name} with dtype {tensor.dtype}, which no case can hold")
+        raise TypeError
     return tensor
 
 
-_ATTRIBUTES: dict[str, type] = {"int": int, "float": float, "bool": bool, "str": str}
+def _only(kind: type, accepted: type | UnionType, part: Any) -> Any:
+    if not isinstance(part, accepted):
+        raise TypeError
+    return kind(part)
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "tensor": _tensor,
+    "scalar": _tensor,
+    "int": operator.index,
+    "ints": lambda part: list(map(operator.index, part)),
+    "float": partial(_only, float, Real),
+    "bool": partial(_only, bool, int | np.bool_),
+    "str": partial(_only, str, str),
+}
 
 
 def plan_size(plan: Plan) -> int:

@@ -48,7 +48,7 @@ def _notes(probe: Probe, fault: Fault) -> Iterator[str]:
     if case.facts.erratum:
         yield f"upstream is undefined here ({case.facts.erratum}); the repaired result is expected"
     if fault.flaky:
-        yield "it did not fail again by itself: the fault depends on earlier calls, on timing or on stray memory"
+        yield "it did not fail again by itself: it depends on earlier calls of any kernel, on timing or on stray memory"
     elif case.repeat:
         yield "it fails after calls with other attributes, or other data in the same buffers; replay makes those too"
     if probe.rival:

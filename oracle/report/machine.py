@@ -31,9 +31,9 @@ def report_junit(report: Report) -> bytes:
                 if cell != Cell():
                     _test(suite, result, kind)
             if result in report.unchecked:
-                _error(suite, result.kernel, "nothing was compared")
-        if report.interrupted or not any(result.total("compared") for result in results):
-            _error(suite, "run", "it was interrupted" if report.interrupted else "no case ran")
+                _error(suite, result.kernel, "no result was compared")
+        if report.interrupted or not any(map(report.vouches_for, results)):
+            _error(suite, "run", "it was interrupted" if report.interrupted else "no result was compared")
         suite.set("tests", str(len(suite.findall("testcase"))))
         for name, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             suite.set(name, str(len(suite.findall(f"testcase/{tag}"))))

@@ -18,6 +18,9 @@ class Cell(msgspec.Struct):
     """Left out by `only` or `skip`."""
     not_run: int = 0
     """Left out because cases like them kept killing the target, or to save it compilations."""
+    valid: int = 0
+    """Sent to the target, and with a result to give rather than a refusal."""
+    valid_compared: int = 0
 
     @property
     def compared(self) -> int:
@@ -120,15 +123,23 @@ class Report(msgspec.Struct, kw_only=True):
     def failures(self) -> list[Failure]:
         return [failure for result in self.results for failure in result.failures]
 
+    def vouches_for(self, result: KernelResult) -> bool:
+        """Refusals alone vouch for nothing, unless the files or the selection asked for nothing else."""
+        chosen = not result.total("valid") and (self.command == "replay" or result.total("skipped"))
+        return bool(result.total("valid_compared") or (chosen and result.total("compared")))
+
     @property
     def unchecked(self) -> list[KernelResult]:
-        """The kernels that had to be compared on some case, and were not."""
+        """The kernels that had to be compared, and were not."""
         tentative = {target.name for target in self.targets if target.tentative}
         return [
             result
             for result in self.results
-            if not result.total("compared")
-            and (result.kernel in self.named or (result.total("unsupported") and result.target not in tentative))
+            if not self.vouches_for(result)
+            and (
+                result.kernel in self.named
+                or (result.total("unsupported") + result.total("compared") and result.target not in tentative)
+            )
         ]
 
     @property
@@ -136,7 +147,7 @@ class Report(msgspec.Struct, kw_only=True):
         """0 passed, 1 faults found, 2 something that had to be compared was not."""
         if self.failures:
             return 1
-        compared = {result.target for result in self.results if result.total("compared")}
+        compared = {result.target for result in self.results if self.vouches_for(result)}
         return 2 if self.interrupted or self.unchecked or len(compared) < len(self.targets) else 0
 
     @property

@@ -31,7 +31,10 @@ def in_common(failing: Spread, tried: Spread) -> Iterator[str]:
     if failing.cases < 2:
         return
     dtypes = failing.some & DTYPE_TAGS
-    if len(dtypes) <= 3 and dtypes < tried.some & DTYPE_TAGS:
+    # A few cases have few dtypes by chance.
+    if (
+        len(dtypes) == 1 or (len(dtypes) <= 3 and failing.cases >= 5 * len(dtypes))
+    ) and dtypes < tried.some & DTYPE_TAGS:
         yield " or ".join(sorted(dtypes, key=lambda name: (len(name), name)))
     yield from sorted(failing.every - DTYPE_TAGS - tried.every)
     if failing.smallest > 3 and failing.cases > 4:

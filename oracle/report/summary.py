@@ -81,7 +81,8 @@ def remarks(report: Report, target: str) -> Iterator[str]:
                 yield f"Known failure {name}, {known.failed} of {known.failed + known.passed} cases: {known.reason}"
     for result in report.unchecked:
         if result.target == target:
-            yield f"NOT CHECKED: nothing of {result.kernel} was compared."
+            refusals = " but its refusals" * bool(result.total("compared"))
+            yield f"NOT CHECKED: nothing of {result.kernel} was compared{refusals}."
 
 
 def tag_counts(report: Report, target: str) -> str:

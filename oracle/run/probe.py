@@ -1,5 +1,6 @@
 """One case on one target, and the verdict."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -31,10 +32,9 @@ class Probe:
         self.allowances = replace(Allowances.parse(options.allow), fused=not subject.strict)
         self.takes_limit = subject.strict or options.asks_for_limit(spec)
         self._survives_siblings = True
+        names = None, subject.name, subject.spelling, os.path.realpath(subject.spelling)
         self.known: Sequence[KnownFailure] = [
-            entry
-            for entry in options.known
-            if entry.kernel == spec.name and entry.target in (None, subject.name, subject.spelling)
+            entry for entry in options.known if entry.kernel == spec.name and entry.target in names
         ]
 
     def adapt(self, case: Case) -> Case:

@@ -90,7 +90,12 @@ class Session:
         with self._reporting("replay", None) as report:
             for spec in self.specs:
                 if stack := by_kernel.pop(spec.name, None):
-                    self._run(report, list(map(Trial, self.probes(spec))), self._popped(stack), shrink=False)
+                    trials = list(map(Trial, self.probes(spec)))
+                    self._run(report, list(trials), self._popped(stack), shrink=False)
+                    if beyond := max(trial.beyond_limits for trial in trials):
+                        report.notes.append(
+                            f"Cases of {spec.name} left out, of class limit: {beyond}. `--only limit` runs them."
+                        )
             if by_kernel:
                 left = ", ".join(f"{len(stack)} of {name}" for name, stack in sorted(by_kernel.items()))
                 report.notes.append(f"Cases left out, of kernels that are absent or not asked for: {left}.")

@@ -21,6 +21,8 @@ class Trial:
         self._triage, self._quarantine = Triage(probe), Quarantine()
         self._budget = None if max_shapes is None else ShapeBudget(max_shapes)
         self._has_hung = False
+        self.beyond_limits = 0
+        """The cases of class limit that it was given, and that nobody asked for."""
         self._running: Callable[[], Sighting] | None = None
         self.restart()
 
@@ -43,6 +45,7 @@ class Trial:
         """A worker runs the case while the caller prepares the next."""
         probe = self.probe
         if not probe.applies(case):
+            self.beyond_limits += 1
             return
         case = probe.adapt(case)
         cell, labels = self._cells.setdefault(case.kind, Cell()), case.tags | {case.kind}
@@ -61,9 +64,12 @@ class Trial:
             return False
         case, outcome, verdict = sighting = running()
         cell, labels, known = self._cells[case.kind], case.tags | {case.kind}, self.probe.known_as(case)
+        valid = case.answer.values is not None
+        cell.valid += valid
         if outcome.unsupported:
             cell.unsupported += 1
             return False
+        cell.valid_compared += valid
         self._tried[labels] += 1
         self._allowed.update(verdict.allowed)
         for entry in known:

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from oracle.targets import abi
 from oracle.targets.call import Call, Offer, Outcome, sampled
 from oracle.targets.guarded import Arena, Spot
 from oracle.targets.isolated import Suspicion
+from oracle.targets.python import near_misses
 from oracle.tensor import POISON, Array, DType, Layout, Shape, Tensor, bits
 
 _OUT = "the output"
@@ -34,6 +36,11 @@ class LibraryTarget:
             for name in kernels
             if name not in present and hasattr(self._library, name)
         ]
+        # A library cannot list its symbols, but its file spells them out.
+        spelt = {name.decode() for name in re.findall(rb"\b%s\w+" % abi.PREFIX.encode(), Path(path).read_bytes())}
+        wanted = [abi.PREFIX + name for name in kernels]
+        strays = sorted(name for name in spelt.difference(wanted) if hasattr(self._library, name))
+        notes += near_misses(strays, [name for name in wanted if not hasattr(self._library, name)])
         if not present:
             notes.append(
                 f'a library exports {abi.PREFIX}KERNEL with C linkage (extern "C"): see `kernel-oracle init c`'

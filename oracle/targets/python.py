@@ -18,12 +18,14 @@ def near_misses(names: Collection[str], kernels: Collection[str]) -> Iterator[st
     """Notes on functions that were probably meant to be one of the missing `kernels`."""
     for name in names:
         plain = name.lower().replace("_", "")
+        fitting = {}
         for kernel in kernels:
             wanted = kernel.replace("_", "")
-            within = len(plain) >= 8 and (plain in wanted or wanted in plain)
-            if within or difflib.SequenceMatcher(None, plain, wanted).ratio() >= 0.85:
-                yield f"{name} is not checked; did you mean {kernel}?"
-                break
+            likeness = difflib.SequenceMatcher(None, plain, wanted)
+            if likeness.ratio() >= 0.85 or (len(plain) >= 8 and (plain in wanted or wanted in plain)):
+                fitting[kernel] = likeness.quick_ratio()  # It ignores order, so swapped letters cost nothing.
+        if fitting:
+            yield f"{name} is not checked; did you mean {max(fitting, key=fitting.__getitem__)}?"
 
 
 class PythonTarget:
@@ -157,7 +159,7 @@ def _per_kernel(field: str, declared: Any, kernels: Sequence[str]) -> Iterator[t
     for name, values in (declared if isinstance(declared, Mapping) else dict.fromkeys(kernels, declared)).items():
         if name not in kernels:
             raise ValueError(f"{field} names {name!r}, which is no kernel")
-        if isinstance(values, str):
+        if isinstance(values, str) or not isinstance(values, Collection):
             raise ValueError(f"{field} is {values!r}; it must be a list")
         yield name, values
 

@@ -175,3 +175,8 @@ def test_activation_range(name, dtype, fast):
             fast.activation_range(name, dtype)
     else:
         assert repr(fast.activation_range(name, dtype)) == repr(expected)
+
+
+@pytest.mark.parametrize("bound", ["2", b"2", object(), 1j, [1.0], np.float64(1), np.uint16(1)])
+def test_a_bound_of_another_type(agree, bound):
+    agree("mul", np.float32([1]), np.float32([2]), bound, None)

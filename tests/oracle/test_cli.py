@@ -119,3 +119,24 @@ def test_a_run_that_cannot_mean_anything_says_why(command, write, args, message)
     assert status == 2
     assert message in printed
     assert "Traceback" not in printed
+
+
+def stored_crop(dtype="int32", **fields):
+    x = {"dtype": dtype, "shape": [2], "hex": "0700000009000000"}
+    return json.dumps(
+        {"format": 1, "kernel": "crop", "tensors": {"x": x}, "attrs": {"shape": [1], "offsets": [1]}} | fields
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        (stored_crop(expect={"out": {"dtype": "int32", "shape": [1], "hex": "08000000"}}), 1, "`expect` is wrong"),
+        (stored_crop(expect={"error": "invalid_argument"}), 1, "`expect` is wrong"),
+        (stored_crop("uint32"), 2, "`--only limit` runs them"),
+        (stored_crop(kernel="leaky"), 2, "needs --define"),
+    ],
+)
+def test_replay_says_what_is_amiss_with_the_file(command, write, line, status, message):
+    result, printed = command("replay", "reference.repaired", write("case.jsonl", line))
+    assert (result, message in printed) == (status, True), printed

@@ -73,3 +73,13 @@ def test_a_mistake_is_named(write, text, message):
     write("pyproject.toml", text)
     with pytest.raises(oracle.UsageError, match=message):
         check(np.invert)
+
+
+def test_a_known_failure_follows_its_file_under_any_spelling(write, monkeypatch):
+    write("pyproject.toml", KNOWN + '    target = "mine.py"')
+    source = "def bitwise_not(x): return np.ones_like(x) if x.dtype == bool else ~x"
+    write("mine.py", source)
+    write("below/mine.py", source)
+    monkeypatch.chdir("below")
+    assert oracle.check("../mine.py", seed=1, cases=100, sweeps=False).ok
+    assert not oracle.check("mine.py", seed=1, cases=100, sweeps=False).ok

@@ -70,7 +70,8 @@ def test_a_kernel_may_be_given_in_python():
         ({"name": "a-b"}, "ASCII identifier"),
         ({"params": {"x": "array"}}, "must be one of tensor"),
         ({"strategy": oracle.tensors("int8", (2,))}, "must draw a tuple of x"),
-        ({"strategy": st.tuples(st.just(np.array(["a"])))}, "which no case can hold"),
+        ({"strategy": st.tuples(st.just(np.array(["a"])))}, "drew array.* for x, which is of kind .tensor."),
+        ({"reference": lambda x, y: x}, "the reference of negate cannot take x: missing .* 'y'"),
         ({"strategy": st.integers().map(lambda n: n / 0)}, "the strategy of negate failed with ZeroDivisionError"),
         ({"reference": lambda x: x.absent}, "the reference of negate failed with AttributeError"),
         ({"reference": lambda x: None}, "the reference of negate returned object"),
@@ -79,3 +80,29 @@ def test_a_kernel_may_be_given_in_python():
 def test_a_mistake_in_a_kernel_is_named(changes, message):
     with pytest.raises(oracle.UsageError, match=message):
         oracle.check(SimpleNamespace(negate=np.negative), replace(NEGATE, **changes), seed=1, cases=5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "drawn"),
+    [
+        ("float", st.floats()),
+        ("float", None),
+        ("ints", 3),
+        ("int", 1.5),
+        ("bool", "no"),
+        ("str", 1),
+        ("tensor", [[1], []]),
+    ],
+)
+def test_an_argument_of_another_kind_is_named(kind, drawn):
+    strategy = st.tuples(oracle.tensors("int8", (2,)), st.just(drawn))
+    kernel = oracle.Kernel("same", {"x": "tensor", "a": kind}, lambda x, a: x, strategy)
+    with pytest.raises(oracle.UsageError, match=f'for a, which is of kind "{kind}"'):
+        oracle.check(SimpleNamespace(same=kernel.reference), kernel, seed=1, cases=5)
+
+
+def test_a_reference_that_refuses_everything_passes_nothing():
+    def broken(x):
+        return x + None
+
+    assert oracle.check(SimpleNamespace(negate=broken), replace(NEGATE, reference=broken), seed=1, cases=20).status == 2

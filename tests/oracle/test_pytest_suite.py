@@ -102,3 +102,11 @@ def test_remote_workers_get_distinct_seeds_and_their_failures_come_home(machine)
     assert "2 failed, 4 passed" in printed
     assert set(re.findall(r"^seed (\d+)", printed, re.M)) == {"5", "6"}
     assert sorted(case.args[0].dtype.name for case in oracle.load("home")) == ["bool", "int8"]
+
+
+def test_a_kernel_that_only_refuses_fails(write):
+    stub = "import oracle\ndef bitwise_or(x, y):\n    x | y\n    raise oracle.Unsupported"
+    write("mine.py", stub)
+    status, printed = run("--oracle-seed=1")
+    assert status == 1
+    assert "but its refusals" in printed

@@ -160,6 +160,11 @@ def test_a_missing_prefix_is_pointed_out(build):
     assert "did you mean ko_bitwise_not?" in str(report)
 
 
+def test_a_misspelt_symbol_is_pointed_out(build):
+    report = check(build(source=SOURCE.replace("ko_bitwise_not", "ko_bitwise_xro")))
+    assert "ko_bitwise_xro is not checked; did you mean ko_bitwise_xor?" in str(report)
+
+
 def test_a_library_without_kernels_is_refused(build):
     with pytest.raises(oracle.UsageError, match=r'(?s)did you mean ko_crop\?.*extern "C"'):
         check(build(source="int crop(void) { return 0; }"))

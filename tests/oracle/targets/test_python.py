@@ -61,7 +61,12 @@ def test_a_kernel_that_supports_nothing_has_not_passed():
 
 @pytest.mark.parametrize(
     ("declared", "message"),
-    [({"dtypes": "int8"}, "must be a list"), ({"dtypes": ["int7"]}, "int7"), ({"ranks": {"corp": [1]}}, "no kernel")],
+    [
+        ({"dtypes": "int8"}, "must be a list"),
+        ({"dtypes": ["int7"]}, "int7"),
+        ({"ranks": {"corp": [1]}}, "no kernel"),
+        ({"ranks": 4}, "ranks is 4; it must be a list"),
+    ],
 )
 def test_a_bad_declaration_is_refused(declared, message):
     with pytest.raises(oracle.UsageError, match=message):
@@ -81,3 +86,17 @@ def test_a_bad_declaration_is_refused(declared, message):
 )
 def test_a_symptom_is_named(function, symptom):
     assert {failure.symptom for failure in check(function).failures} == {symptom}
+
+
+def only_refuses(x, y):
+    np.broadcast_shapes(x.shape, y.shape)
+    raise oracle.Unsupported
+
+
+def test_refusals_alone_pass_only_when_nothing_else_is_asked_for():
+    target = SimpleNamespace(bitwise_and=only_refuses, bitwise_or=np.bitwise_or)
+    report = oracle.check(target, seed=1, cases=200, sweeps=False)
+    assert report.results[0].cells["invalid"].passed
+    assert report.status == 2
+    assert "NOT CHECKED: nothing of bitwise_and was compared but its refusals" in str(report)
+    assert oracle.check(target, seed=1, cases=200, sweeps=False, only="invalid").ok
