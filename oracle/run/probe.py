@@ -1,7 +1,7 @@
 """One case on one target, and the verdict."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,6 +22,12 @@ class Sighting(NamedTuple):
     case: Case
     outcome: Outcome
     verdict: Verdict
+
+
+class Errand(NamedTuple):
+    case: Case
+    siblings: list[Call]
+    call: Call
 
 
 class Probe:
@@ -47,21 +53,24 @@ class Probe:
         return [entry for entry in self.known if all(tag == case.kind or tag in case.tags for tag in entry.tags)]
 
     def look(self, case: Case, *, hurry: bool = False) -> Sighting:
-        return self.begin(case, hurry=hurry)()
+        return self.finish(self._errand(case), hurry=hurry)
 
-    def begin(self, case: Case, *, hurry: bool = False) -> Callable[[], Sighting]:
-        """Start the call, and return what waits for it. Nothing else may use the target in between."""
-        target, call = self.subject.target, case.call()
-        for sibling in case.siblings() if self._survives_siblings else ():
-            if target.run(call._replace(inputs=sibling, repeat=False), hurry=hurry).lost:
-                # That death is not this case's. The cases that are like the sibling will show it.
-                self._survives_siblings = False
-                break
-        if isinstance(target, Isolated):
-            target.post(call)
-        return lambda: self._finish(case, call, hurry)
+    def begin(self, cases: Sequence[Case]) -> list[Errand]:
+        """Start on these cases. They must be finished in order, and nothing else may use the target in between."""
+        errands = list(map(self._errand, cases))
+        if isinstance(self.subject.target, Isolated):
+            self.subject.target.post([call for errand in errands for call in (*errand.siblings, errand.call)])
+        return errands
 
-    def _finish(self, case: Case, call: Call, hurry: bool) -> Sighting:
+    def _errand(self, case: Case) -> Errand:
+        call, siblings = case.call(), case.siblings() if self._survives_siblings else ()
+        return Errand(case, [call._replace(inputs=sibling, repeat=False) for sibling in siblings], call)
+
+    def finish(self, errand: Errand, *, hurry: bool) -> Sighting:
+        case, siblings, call = errand
+        for sibling in siblings:
+            # A death here is not this case's. The cases that are like the sibling will show it.
+            self._survives_siblings = self._survives_siblings and not self.subject.target.run(sibling, hurry=hurry).lost
         outcome = self.subject.target.run(call, hurry=hurry)
         if outcome.unsupported:
             return Sighting(case, outcome, Verdict())

@@ -23,6 +23,7 @@ from oracle.targets.opening import Subject, opened
 DEFAULT_CASES = 500
 _SHUFFLED_CASES = 2000
 """Random cases beyond these are drawn as they are needed."""
+_BATCH_CASES, _BATCH_ELEMENTS = 32, 4096
 
 Progress = Callable[[str, int, int], None]
 """(what is going on, cases done, cases in all)"""
@@ -125,11 +126,10 @@ class Session:
                 del trials[0]
 
         try:
-            for case in cases:
-                case.facts  # noqa: B018 - the reference works on this case while the targets work on the last
+            for batch in _batches(cases):
                 for trial in trials:
                     trial.finish()
-                    trial.begin(case)
+                    trial.begin(batch)
             for trial in trials:
                 trial.finish()
             conclude(shrink)
@@ -158,6 +158,19 @@ def generated(spec: Spec, effort: Effort, notes: list[str], progress: Progress =
             yield realize(spec, plan, rng)
         else:
             notes.append(f"A huge case of {spec.name} is left out, for lack of memory.")
+
+
+def _batches(cases: Iterable[Case]) -> Iterator[list[Case]]:
+    """Asking a case's size solves it, so the reference works on a batch while the targets work on the last."""
+    batch: list[Case] = []
+    elements = 0
+    for case in cases:
+        batch.append(case)
+        elements += case.size
+        if len(batch) == _BATCH_CASES or elements >= _BATCH_ELEMENTS:
+            yield batch
+            batch, elements = [], 0
+    yield batch
 
 
 def _max_shapes(probe: Probe, effort: Effort) -> int | None:

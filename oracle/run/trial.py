@@ -1,7 +1,7 @@
 """One kernel of one target: run cases, count, and conclude."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from oracle import tags
 from oracle.case import Case
@@ -10,7 +10,7 @@ from oracle.report.describe import describe
 from oracle.report.model import Cell, KnownTally
 from oracle.report.spread import Spread, by_class
 from oracle.run.conclusion import Conclusion, Finding
-from oracle.run.probe import Probe, Sighting
+from oracle.run.probe import Errand, Probe, Sighting
 from oracle.run.rationing import Labels, Quarantine, ShapeBudget
 from oracle.run.triage import Bucket, Ledger, Triage
 
@@ -23,7 +23,7 @@ class Trial:
         self._has_hung = False
         self.beyond_limits = 0
         """The cases of class limit that it was given, and that nobody asked for."""
-        self._running: Callable[[], Sighting] | None = None
+        self._running: list[Errand] = []
         self.restart()
 
     def restart(self) -> None:
@@ -38,31 +38,39 @@ class Trial:
         return self._first_failure is not None
 
     def feed(self, case: Case) -> bool:
-        self.begin(case)
-        return self.finish()
-
-    def begin(self, case: Case) -> None:
-        """A worker runs the case while the caller prepares the next."""
-        probe = self.probe
-        if not probe.applies(case):
-            self.beyond_limits += 1
-            return
-        case = probe.adapt(case)
-        cell, labels = self._cells.setdefault(case.kind, Cell()), case.tags | {case.kind}
-        if not probe.options.selects(case):
-            cell.skipped += 1
-            return
-        if self._quarantine.shuns(labels) or (self._budget and not self._budget.admits(case)):
-            cell.not_run += 1
-            return
-        self._running = probe.begin(case, hurry=self._has_hung)
-
-    def finish(self) -> bool:
         """Whether the case was compared."""
-        running, self._running = self._running, None
-        if not running:
+        self.begin([case])
+        return self.finish() > 0
+
+    def begin(self, cases: Sequence[Case]) -> None:
+        """A worker runs these cases while the caller prepares the next."""
+        applying = [self.probe.adapt(case) for case in cases if self.probe.applies(case)]
+        self.beyond_limits += len(cases) - len(applying)
+        self._running = self.probe.begin([case for case in applying if self._admits(case)])
+
+    def finish(self) -> int:
+        """How many of the cases were compared."""
+        running, self._running, compared = self._running, [], 0
+        for errand in running:
+            # A death earlier in the batch may have put this case in quarantine.
+            if self._quarantine.shuns(errand.case.tags | {errand.case.kind}):
+                self._cells[errand.case.kind].not_run += 1
+            else:
+                compared += self._count(self.probe.finish(errand, hurry=self._has_hung))
+        return compared
+
+    def _admits(self, case: Case) -> bool:
+        cell = self._cells.setdefault(case.kind, Cell())
+        if not self.probe.options.selects(case):
+            cell.skipped += 1
             return False
-        case, outcome, verdict = sighting = running()
+        if self._quarantine.shuns(case.tags | {case.kind}) or (self._budget and not self._budget.admits(case)):
+            cell.not_run += 1
+            return False
+        return True
+
+    def _count(self, sighting: Sighting) -> bool:
+        case, outcome, verdict = sighting
         cell, labels, known = self._cells[case.kind], case.tags | {case.kind}, self.probe.known_as(case)
         valid = case.answer.values is not None
         cell.valid += valid

@@ -17,7 +17,7 @@ import psutil
 from oracle.own import ROOT
 
 _TICK = 0.05
-_PRINTED_BYTES = 2000
+PRINTED_BYTES = 2000
 _LENGTH = struct.Struct("<Q")
 
 # Only the `oracle` package is taken from ROOT, which must not shadow anything else.
@@ -154,7 +154,7 @@ class Child:
             elif key.fd == self.replies_fd:
                 self.received += data
             else:
-                self._printed = (self._printed + data)[-_PRINTED_BYTES:]
+                self._printed = (self._printed + data)[-PRINTED_BYTES:]
         return bool(events)
 
     def _drain(self) -> None:

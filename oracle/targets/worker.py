@@ -12,6 +12,8 @@ from oracle.targets.loading import is_library, load_functions
 from oracle.targets.process import Channel
 from oracle.targets.python import PythonTarget
 
+_NO_ROOM = Outcome(symptom="out of memory", detail="no room for the arguments or a copy of the result")
+
 
 def main() -> None:
     channel = Channel()
@@ -32,8 +34,8 @@ def main() -> None:
         return
     channel.send(target.offer)
     while True:
-        call = channel.receive()
-        try:
-            channel.send(target.run(call))
-        except MemoryError:
-            channel.send(Outcome(symptom="out of memory", detail="no room for the arguments or a copy of the result"))
+        for call in channel.receive():
+            try:
+                channel.send(target.run(call))
+            except MemoryError:
+                channel.send(_NO_ROOM)

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 from pathlib import Path
@@ -88,3 +89,22 @@ def test_ctrl_c_gives_the_report_so_far_and_leaves_no_process(write, launch):
     assert "FAIL bitwise_and" in printed
     assert "interrupted" in printed
     assert "Traceback" not in printed
+
+
+@pytest.mark.parametrize(("fault", "symptom"), [("os.abort()", "crash (SIGABRT)"), ("return x.copy()", "wrong value")])
+def test_one_fault_among_many_silent_calls_is_laid_to_its_own_case(write, fault, symptom):
+    source = f"""
+        import os
+        def bitwise_not(x):
+            if x[0] == 77:
+                print("unlucky")
+                {fault}
+            return ~x
+    """
+    tensors = ({"dtype": "int8", "shape": [1], "hex": f"{value:02x}"} for value in range(120))
+    lines = (json.dumps({"format": 1, "kernel": "bitwise_not", "tensors": {"x": x}, "attrs": {}}) for x in tensors)
+    report = oracle.replay(write("mine.py", source), [write("cases.jsonl", "\n".join(lines))])
+    (failure,) = report.failures
+    assert (failure.symptom, failure.printed.splitlines()[0]) == (symptom, "unlucky")
+    assert "[77]" in failure.call
+    assert (report.results[0].total("passed"), report.results[0].total("failed")) == (119, 1)
