@@ -140,6 +140,23 @@ def _copy(builder: Any, to: Any, source: Any, size: Any) -> None:
     cgutils.raw_memcpy(builder, pointer(builder, to, _BYTE), pointer(builder, source, _BYTE), size, 1)
 
 
+def store_past_cache(builder: Any, value: Any, address: Any) -> None:
+    """`value` is one cache line, and `address` the start of one."""
+    store = builder.store(value, pointer(builder, address, value.type), align=64)
+    store.set_metadata("nontemporal", builder.module.add_metadata([_INT(1)]))
+
+
+def _stream_line(builder: Any, to: Any, source: Any) -> None:
+    store_past_cache(builder, builder.load(pointer(builder, source, ir.VectorType(WORD, 8)), align=64), to)
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    for_reading, into_every_cache, data = _INT(0), _INT(3), _INT(1)
+    call_symbol(
+        builder, "llvm.prefetch.p0", None, pointer(builder, address, _BYTE), for_reading, into_every_cache, data
+    )
+
+
 def _permute(builder: Any, to: Any, source: Any, order: Any) -> None:
     # LLVM knows this pattern, and makes it one instruction where the CPU has one.
     kind = ir.VectorType(_BYTE, WINDOW)
@@ -162,6 +179,9 @@ def _acquire_lock(builder: Any, lock: Any, microseconds: Any) -> None:
 load = primitive(types.int64, lambda b, address: b.load(pointer(b, address)), 1)
 store = primitive(types.void, lambda b, address, word: b.store(word, pointer(b, address), align=1), 2)
 copy_bytes = primitive(types.void, _copy, 3)
+stream_line = primitive(types.void, _stream_line, 2)
+prefetch = primitive(types.void, _prefetch, 1)
+"""Any address will do: it never faults."""
 permute = primitive(types.void, _permute, 3)
 """`to[i] = source[order[i] % WINDOW]` for each `i` below WINDOW."""
 call_hook = primitive(types.void, _call_address, 1)

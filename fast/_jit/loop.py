@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 from .._types import DType, Formula
 from .compiler import c_function
-from .intrinsics import WORD, count, pointer
+from .intrinsics import WORD, count, pointer, store_past_cache
 from .reads import Read, read_any, read_dense, read_repeated, read_strided
 from .records import BLOCK, LINE
 from .vector import Vector, element_type
@@ -134,9 +134,7 @@ class _Emitter:
 
     def _streamed_row(self, row: "_Row") -> None:
         with count(self.builder, WORD(0), self.columns, row.lanes) as column:
-            store = self._store(row, column, row.compute(column))
-            store.align = LINE
-            store.set_metadata("nontemporal", self.builder.module.add_metadata([ir.IntType(32)(1)]))
+            store_past_cache(self.builder, row.compute(column), self._address(row, column))
 
     def _short_row(self, row: "_Row") -> None:
         with self._ends(row):
@@ -162,9 +160,11 @@ class _Emitter:
         self._store(row, WORD(0), head)
         self._store(row, last, tail)
 
-    def _store(self, row: "_Row", column: Any, value: Any) -> Any:
-        address = self.builder.add(row.out, self.builder.mul(column, WORD(self.size)))
-        return self.builder.store(value, pointer(self.builder, address, value.type), align=1)
+    def _store(self, row: "_Row", column: Any, value: Any) -> None:
+        self.builder.store(value, pointer(self.builder, self._address(row, column), value.type), align=1)
+
+    def _address(self, row: "_Row", column: Any) -> Any:
+        return self.builder.add(row.out, self.builder.mul(column, WORD(self.size)))
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ def _bytes_per_step_to_gain(job: Any) -> Any:
         stride = job.strides[0, k]
         if 8 * abs(stride) <= WINDOW and stride not in (0, job.itemsize, 2 * job.itemsize, -job.itemsize):
             return 8 * job.itemsize
-    return 32 if job.stream and row_bytes < GROUP_BYTES else 0
+    return 0
 
 
 @native

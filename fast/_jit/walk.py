@@ -6,12 +6,15 @@ from numba import types
 
 from .compiler import c_function, native
 from .gather import gather
-from .intrinsics import call_loop, copy_bytes, record, record_at, stack_space, store_fence
+from .intrinsics import call_loop, copy_bytes, prefetch, record, record_at, stack_space, store_fence, stream_line
 from .plan import TILE_BYTES, continues_across_rows
 from .records import GROUP_BYTES, LINE, MAX_ARRAYS, MAX_AXES, MAX_TENSORS, block_at, block_on_stack, job_at
 from .transpose import MOST_COLUMNS_AT_ONCE, transpose
 
 _STREAM_ROWS_FROM = 2048
+_STAGED_BYTES = 512
+_AHEAD = 2048
+"""How far ahead of a staged row its inputs are fetched. A few rows at a time let reading overlap with writing."""
 
 # A tile holds gathered rows, or several copies of the row that an operand repeats. `tiles` comes first, to be aligned.
 _TILE_ROOM = GROUP_BYTES + TILE_BYTES + 2 * LINE
@@ -47,6 +50,8 @@ def _walk(job_address: int, first: int, stop: int, scratch: int) -> None:
         elif job.stream and block.columns * job.itemsize >= _STREAM_ROWS_FROM:
             for row in range(block.rows):
                 _run_aligned(job, block, row, block.columns, 0)
+        elif job.stream and block.row_stride[0] == block.columns * job.itemsize:
+            _run_staged(job, block, scratch)
         else:
             call_loop(job.loop, address)
         for axis in range(job.rank):
@@ -93,6 +98,37 @@ def _run_gathered(job: Any, block: Any, scratch: int) -> None:
             _run_aligned(job, piece, 0, piece.columns, 0)
         else:
             call_loop(job.loop, address)
+
+
+@native
+def _run_staged(job: Any, block: Any, tile: int) -> None:
+    """Runs short rows into a tile, a few at a time, and streams its whole lines to the result."""
+    address, row_bytes = block_on_stack(), block.row_stride[0]
+    piece, step = block_at(address), _STAGED_BYTES // row_bytes + 1
+    # The tile stands for the memory at `to`, and holds results from `first` up to `filled`.
+    first = filled = block.start[0] % LINE
+    to = block.start[0] - first
+    piece.columns, piece.stream = block.columns, 0
+    for k in range(job.arrays):
+        piece.row_stride[k], piece.column_stride[k] = block.row_stride[k], block.column_stride[k]
+    for row in range(0, block.rows, step):
+        piece.rows, piece.start[0] = min(step, block.rows - row), tile + filled
+        for k in range(1, job.arrays):
+            piece.start[k] = block.start[k] + row * block.row_stride[k]
+            if block.row_stride[k] == row_bytes:
+                for ahead in range(_AHEAD, _AHEAD + piece.rows * row_bytes, LINE):
+                    prefetch(piece.start[k] + ahead)
+        call_loop(job.loop, address)
+        filled += piece.rows * row_bytes
+        whole = filled - filled % LINE
+        if whole:
+            if first:
+                copy_bytes(to + first, tile + first, LINE - first)
+            for line in range(LINE if first else 0, whole, LINE):
+                stream_line(to + line, tile + line)
+            copy_bytes(tile, tile + whole, LINE)
+            to, first, filled = to + whole, 0, filled - whole
+    copy_bytes(to + first, tile + first, filled - first)
 
 
 @native

@@ -154,6 +154,17 @@ def test_results_that_outgrow_the_cache(first, second, fast, check):
     check(x ^ y, fast.bitwise_xor, x, y, skip=3)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "rows", "columns", "skip"),
+    [("int8", 1, 17, 63), ("int8", 131, 17, 0), ("int8", 2, 2047, 1), ("int16", 9, 257, 5), ("int64", 301, 8, 0)],
+)
+def test_short_rows_that_outgrow_the_cache(dtype, rows, columns, skip, fast, check):
+    rng = np.random.default_rng(6)
+    planes = 22_000_000 // (rows * columns * np.dtype(dtype).itemsize)
+    x, y = noise(rng, (planes, rows + 1, columns + 2), dtype)[:, 1:, 2:], noise(rng, (rows, 1), dtype)
+    check(x ^ y, fast.bitwise_xor, x, y, skip=skip)
+
+
 @pytest.mark.parametrize("trust_clip", [True, False])
 def test_zeros_keep_their_sign_in_every_block(trust_clip, fast, assert_same, monkeypatch):
     if not trust_clip:
