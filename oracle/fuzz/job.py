@@ -13,11 +13,13 @@ from oracle.generate.stream import generator
 from oracle.kernel import Spec
 from oracle.run.options import Options
 from oracle.run.probe import Probe
-from oracle.run.session import Session, started
+from oracle.run.session import BATCH_CASES, Session, next_batch, started
 from oracle.run.trial import Trial
 from oracle.targets.process import Channel
 
 _ROUND_SECONDS = 0.5
+_BATCH_SECONDS = 0.1
+"""A slow target gets smaller batches, so that a round ends on time."""
 
 
 def main() -> None:
@@ -74,13 +76,16 @@ def _replayed(case: Case, probes: list[Probe]) -> Round:
 def _rounds(probes: list[Probe], order: Order, seconds: float, deadline: float) -> Iterator[Round]:
     spec, trials = probes[0].spec, list(map(Trial, probes))
     steering = Steering(spec, generator(spec, order.seed, f"job {order.job}"), order.max_elements)
-    cases = iter(steering)
+    cases, most = iter(steering), 1
     while True:
         end, count, elements = min(time.monotonic() + seconds, deadline), 0, 0
-        for case in cases:
-            if any([trial.feed(case) for trial in trials]):  # noqa: C419 - every trial gets the case
-                count, elements = count + 1, elements + case.size
-            if time.monotonic() >= end:
+        while True:
+            began, batch = time.monotonic(), next_batch(cases, most)
+            compared = max((trial.feed(*batch) for trial in trials), key=len)
+            count, elements = count + len(compared), elements + sum(case.size for case in compared)
+            now = time.monotonic()
+            most = min(2 * most, BATCH_CASES) if now - began < _BATCH_SECONDS else max(most // 2, 1)
+            if now >= end:
                 break
         yield Round(spec.name, [trial.conclude(shrink=True) for trial in trials], count, elements, steering.news)
         steering.news = []

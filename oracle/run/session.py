@@ -23,7 +23,7 @@ from oracle.targets.opening import Subject, opened
 DEFAULT_CASES = 500
 _SHUFFLED_CASES = 2000
 """Random cases beyond these are drawn as they are needed."""
-_BATCH_CASES, _BATCH_ELEMENTS = 32, 4096
+BATCH_CASES, _BATCH_ELEMENTS = 64, 8192
 
 Progress = Callable[[str, int, int], None]
 """(what is going on, cases done, cases in all)"""
@@ -113,7 +113,7 @@ class Session:
         finally:
             report.seconds = time.monotonic() - began
 
-    def _run(self, report: Report, trials: list[Trial], cases: Iterable[Case], *, shrink: bool) -> None:
+    def _run(self, report: Report, trials: list[Trial], cases: Iterator[Case], *, shrink: bool) -> None:
         def conclude(shrink: bool) -> None:
             while trials:
                 probe = trials[0].probe
@@ -126,7 +126,8 @@ class Session:
                 del trials[0]
 
         try:
-            for batch in _batches(cases):
+            # The reference works on a batch while the targets work on the last.
+            while batch := next_batch(cases):
                 for trial in trials:
                     trial.finish()
                     trial.begin(batch)
@@ -160,17 +161,15 @@ def generated(spec: Spec, effort: Effort, notes: list[str], progress: Progress =
             notes.append(f"A huge case of {spec.name} is left out, for lack of memory.")
 
 
-def _batches(cases: Iterable[Case]) -> Iterator[list[Case]]:
-    """Asking a case's size solves it, so the reference works on a batch while the targets work on the last."""
-    batch: list[Case] = []
-    elements = 0
-    for case in cases:
+def next_batch(cases: Iterator[Case], most: int = BATCH_CASES) -> list[Case]:
+    """Enough cases to be worth waking a worker for. Asking for a case's size solves it."""
+    batch, elements = [], 0
+    for case in itertools.islice(cases, most):
         batch.append(case)
         elements += case.size
-        if len(batch) == _BATCH_CASES or elements >= _BATCH_ELEMENTS:
-            yield batch
-            batch, elements = [], 0
-    yield batch
+        if elements >= _BATCH_ELEMENTS:
+            break
+    return batch
 
 
 def _max_shapes(probe: Probe, effort: Effort) -> int | None:

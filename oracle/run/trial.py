@@ -37,10 +37,9 @@ class Trial:
     def failing(self) -> bool:
         return self._first_failure is not None
 
-    def feed(self, case: Case) -> bool:
-        """Whether the case was compared."""
-        self.begin([case])
-        return self.finish() > 0
+    def feed(self, *cases: Case) -> list[Case]:
+        self.begin(cases)
+        return self.finish()
 
     def begin(self, cases: Sequence[Case]) -> None:
         """A worker runs these cases while the caller prepares the next."""
@@ -48,15 +47,15 @@ class Trial:
         self.beyond_limits += len(cases) - len(applying)
         self._running = self.probe.begin([case for case in applying if self._admits(case)])
 
-    def finish(self) -> int:
-        """How many of the cases were compared."""
-        running, self._running, compared = self._running, [], 0
+    def finish(self) -> list[Case]:
+        """The cases that were compared."""
+        running, self._running, compared = self._running, [], []
         for errand in running:
             # A death earlier in the batch may have put this case in quarantine.
             if self._quarantine.shuns(errand.case.tags | {errand.case.kind}):
                 self._cells[errand.case.kind].not_run += 1
-            else:
-                compared += self._count(self.probe.finish(errand, hurry=self._has_hung))
+            elif self._count(self.probe.finish(errand, hurry=self._has_hung)):
+                compared.append(errand.case)
         return compared
 
     def _admits(self, case: Case) -> bool:
