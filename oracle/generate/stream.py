@@ -17,6 +17,8 @@ from oracle.kernel import Plan, Rng, Spec
 from oracle.tags import LARGE
 
 CHOICE_BYTES = 1024
+MEMORY_BOUND = 2**28
+"""From this many elements, a case must fit in the free memory, and so runs on one target at a time."""
 
 
 def case_strategy(spec: Spec) -> st.SearchStrategy[Case]:
@@ -75,7 +77,7 @@ def check_plans(spec: Spec, seed: int, count: int, *, sweeps: bool, exhaustive: 
 
 def fits_memory(plan: Plan) -> bool:
     """Whether there is room for the inputs, the result and one temporary."""
-    if not isinstance(plan, tuple) or not isinstance(plan[0], Recipe) or plan_size(plan) < 2**28:
+    if not isinstance(plan, tuple) or not isinstance(plan[0], Recipe) or plan_size(plan) < MEMORY_BOUND:
         return True
-    arrays = sum(isinstance(part, Recipe) and plan_size((part,)) >= 2**28 for part in plan) + 1.25
+    arrays = sum(isinstance(part, Recipe) and plan_size((part,)) >= MEMORY_BOUND for part in plan) + 1.25
     return bool(arrays * plan_size(plan) * np.dtype(plan[0].dtype).itemsize < psutil.virtual_memory().available)

@@ -11,7 +11,7 @@ from oracle.case import Case
 from oracle.casefile import case_files, read_cases
 from oracle.errors import UsageError
 from oracle.generate.recipe import realize
-from oracle.generate.stream import check_plans, fits_memory, generator, random_plans
+from oracle.generate.stream import MEMORY_BOUND, check_plans, fits_memory, generator, random_plans
 from oracle.kernel import Spec
 from oracle.report.model import Report, TargetInfo
 from oracle.report.saving import store
@@ -131,6 +131,8 @@ class Session:
                 for trial in trials:
                     trial.finish()
                     trial.begin(batch)
+                    if batch[-1].size >= MEMORY_BOUND:
+                        trial.finish()
             for trial in trials:
                 trial.finish()
             conclude(shrink)

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import oracle
+from oracle.run.options import Options
+from oracle.run.session import Effort, started
 
 FAULTY = """
     import ctypes, os, sys, time
@@ -108,3 +110,18 @@ def test_one_fault_among_many_silent_calls_is_laid_to_its_own_case(write, fault,
     assert (failure.symptom, failure.printed.splitlines()[0]) == (symptom, "unlucky")
     assert "[77]" in failure.call
     assert (report.results[0].total("passed"), report.results[0].total("failed")) == (119, 1)
+
+
+def test_cases_that_fill_the_memory_run_on_one_target_at_a_time(write, monkeypatch):
+    source = """
+        import os, time
+        def bitwise_not(x):
+            os.mkdir("busy")
+            time.sleep(0.02)
+            os.rmdir("busy")
+            return ~x
+    """
+    monkeypatch.setattr("oracle.run.session.MEMORY_BOUND", 0)
+    targets = [write("one.py", source), write("two.py", source)]
+    with started(targets, Options.of(only=["ordinary"])) as session:
+        assert session.check(Effort(1, 20, sweeps=False)).ok
