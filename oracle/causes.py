@@ -78,7 +78,7 @@ def _explanations(
         yield _WRONG_FILE, lambda: not judge(Case(spec, case.inputs), outcome, allowances).symptom
     if erratum:
         yield f"upstream's erratum {erratum} is inherited", inherited
-    if got is None or outcome.symptom or case.answer.positions is not None:
+    if got is None or outcome.symptom or "huge" in case.tags:
         return
     if verdict.symptom == WRONG_VALUE and wrong is not None and case.answer.values is not None:
         expected = case.answer.values

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 from oracle.kernel import Args, Param
-from oracle.tensor import Array, DType, Shape
+from oracle.tags import HUGE
+from oracle.tensor import Array, DType, Shape, Tensor
 
 
 class Call(NamedTuple):
@@ -18,6 +19,13 @@ class Call(NamedTuple):
     positions: Array | None
     """For a huge result: the flat positions to send back."""
     may_be_view: bool
+
+    @property
+    def huge(self) -> bool:
+        """There is no room for spare copies of its tensors, even if the result is small."""
+        return self.positions is not None or any(
+            isinstance(value, Tensor) and value.size > HUGE for value in self.inputs
+        )
 
     def place(self) -> tuple[list[Any], dict[str, Array]]:
         """Private arguments for a Python function, and the buffer under each tensor."""

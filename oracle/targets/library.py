@@ -74,7 +74,7 @@ class LibraryTarget:
         """A buffer meets a guard only once it has run between canaries, aligned alike. A fault there is then a read."""
         frame.move(frame.names, "back")
         yield frame.observe(POISON ^ 0xFF)
-        if call.positions is not None:
+        if call.huge:
             return
         groups = [[name] for name in frame.names] if frame.size <= _NAMED_UP_TO else [frame.names]
         sides: dict[Spot, str] = {"after": "past the end", "before": "before the start"}
@@ -139,7 +139,7 @@ class _Frame:
             if name != _OUT:
                 tensor = self._inputs[name]
                 (Tensor((bits(tensor.data) ^ 1).view(dtype), shape) if decoy else tensor).write(self._arrays[name])
-                if self._call.positions is None:
+                if not self._call.huge:
                     self._contents[name] = self._arrays[name].tobytes()
 
     def observe(self, poison: int) -> Outcome:

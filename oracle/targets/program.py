@@ -56,7 +56,7 @@ class Program(Supervised):
             ) from None
 
     def _exchange(self, child: Child, call: Call, seconds: float, memory: float) -> Outcome:
-        if call.positions is not None:
+        if call.huge:
             return Outcome(unsupported=True)
         return self._ask(child, records.request_line(call), seconds, memory)
 

@@ -61,7 +61,7 @@ class PythonTarget:
             return Outcome(unsupported=True)
         args, bases = call.place()
         earlier = self._decoy_call(call, args) if call.repeat else None
-        watched = call.positions is None
+        watched = not call.huge
         before = _state(call, args, bases) if watched else {}
         outcome, result = self._invoke(call, args)
         after = _state(call, args, bases) if watched else {}
@@ -125,7 +125,7 @@ class PythonTarget:
 
     def _converted(self, call: Call, args: list[Any]) -> dict[str, bytes]:
         """The data of the converted tensors. Those may be copies, so that a write leaves no trace in our buffers."""
-        if not self.declaration.convert or call.positions is not None:
+        if not self.declaration.convert or call.huge:
             return {}
         return {
             name: self._read(arg).tobytes()

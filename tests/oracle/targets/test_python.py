@@ -1,9 +1,15 @@
+import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import oracle
+from oracle.case import Case
+from oracle.kernels import KERNELS
+from oracle.tags import HUGE
+from oracle.targets.python import PythonTarget
+from oracle.tensor import Tensor
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -100,3 +106,16 @@ def test_refusals_alone_pass_only_when_nothing_else_is_asked_for():
     assert report.status == 2
     assert "NOT CHECKED: nothing of bitwise_and was compared but its refusals" in str(report)
     assert oracle.check(target, seed=1, cases=200, sweeps=False, only="invalid").ok
+
+
+def test_a_huge_input_is_held_once_though_the_result_is_small():
+    x = Tensor(np.arange(1009, dtype=np.int32), (HUGE + 1,))
+    call = Case(KERNELS["crop"], (x, [2], [1009])).call()
+    target = PythonTarget(SimpleNamespace(crop=lambda x, shape, offsets: x[offsets[0] :][: shape[0]]), ["crop"])
+    tracemalloc.start()
+    try:
+        outcome, (_, peak) = target.run(call), tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert outcome.outputs[0].tolist() == [0, 1]
+    assert peak < 1.1 * 4 * x.size
