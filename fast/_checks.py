@@ -15,6 +15,8 @@ from numpy import ndarray
 from ._types import Array, DType, Shape
 
 PADDLE_MAX_RANK = 9
+CROP_MAX_RANK = 6
+MUL_BROADCAST_MAX_RANK = 4
 
 # Halfway between the largest finite value and the next power of two: from here up, rounding gives infinity.
 _OVERFLOWS_AT = {2: 65520.0, 4: 2.0**128 - 2.0**103, 8: math.inf}

@@ -7,14 +7,13 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._checks import PADDLE_MAX_RANK, dtype_set, integer, require_rank, tensor
+from ._checks import CROP_MAX_RANK, PADDLE_MAX_RANK, dtype_set, integer, require_rank, tensor
 from ._forms import WINDOW
 from ._operation import Operation
 from ._result import check_out, new_result
 from ._types import Array, Shape
 
 _DTYPES = dtype_set("float32", "float64", "int32", "int64")
-_MAX_RANK = 6
 _INT = frozenset([int])
 _CROP = Operation("crop", np.copyto, lambda x: x)
 
@@ -58,7 +57,7 @@ def _window(dims: Shape, shape: Shape, offsets: Shape) -> tuple[Shape, tuple[sli
     # Paddle returns at once if the shape that it infers is empty, whatever the offsets and the other sizes are.
     inferred = tuple(size if dim else 0 for dim, size in zip(dims, shape, strict=True))
     if 0 not in inferred:
-        require_rank("x", dims, 1, _MAX_RANK)
+        require_rank("x", dims, 1, CROP_MAX_RANK)
     elif min(inferred) == 0:
         return inferred, ()
 

@@ -8,7 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._blocks import blocks
-from ._checks import as_array, broadcast_shape, dtype_set, from_number, is_python_number, operand, require_dtype, tensor
+from ._checks import (
+    MUL_BROADCAST_MAX_RANK,
+    as_array,
+    broadcast_shape,
+    dtype_set,
+    from_number,
+    is_python_number,
+    operand,
+    require_dtype,
+    tensor,
+)
 from ._forms import BROADCAST_4D, BY_SCALAR, EQUAL_SHAPES
 from ._operation import Operation
 from ._types import Array, DType, Scalar
@@ -17,7 +27,6 @@ if TYPE_CHECKING:
     from ._jit.vector import Vector
 
 _DTYPES = dtype_set("float32", "int32", "int64")
-_MAX_BROADCAST_RANK = 4
 _MASKED_BYTES = 128 << 10
 _ACTIVATIONS = {"none": (None, None), "relu": (0, None), "relu_n1_to_1": (-1, 1), "relu6": (0, 6)}
 
@@ -95,7 +104,7 @@ def broadcast_mul_4d(
         return result
     x = tensor("x", x, _DTYPES)
     y = operand("y", y, x.dtype, _DTYPES)
-    shape = broadcast_shape(x.shape, y.shape, _MAX_BROADCAST_RANK)
+    shape = broadcast_shape(x.shape, y.shape, MUL_BROADCAST_MAX_RANK)
     return _MUL.run(shape, out, (x, y, *_bounds(activation_min, activation_max, x.dtype)))
 
 

@@ -69,6 +69,11 @@ class Case:
         return self.facts.tags
 
     @property
+    def labels(self) -> frozenset[str]:
+        """The tags and the class, which selections and known failures name alike."""
+        return self.tags | {self.kind}
+
+    @property
     def expected(self) -> Array | None:
         """The repaired reference's result, or None where it raises."""
         answer = self.facts.answer

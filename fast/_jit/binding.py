@@ -6,7 +6,7 @@ unusual arguments and raises errors.
 
 from typing import Any
 
-from .._checks import PADDLE_MAX_RANK
+from .._checks import CROP_MAX_RANK, MUL_BROADCAST_MAX_RANK, PADDLE_MAX_RANK
 from .._forms import BROADCAST, BROADCAST_4D, BY_SCALAR, CHANNEL_FIRST, CHANNEL_LAST, DIAGONAL, EQUAL_SHAPES, WINDOW
 from .compiler import native
 from .intrinsics import load
@@ -26,7 +26,6 @@ from .objects import (
 from .records import MAX_ARRAYS, element_address
 from .table import is_tensor
 
-_CROP_MAX_RANK = 6
 _LOW, _HIGH = 3, 4
 FILL_VALUE, FILL_OFFSET, FILL_WRAP = 2, 3, 4
 """Where in `job.element` the attributes of a DIAGONAL call go."""
@@ -67,7 +66,9 @@ def _elementwise(job: Any, table: Any, form: int, operands: int) -> Any:
         return x.ndim == y_rank and (y_rank == 0 or _same_sizes(x, array_at(item(operands, 1))))
     if form == BY_SCALAR:
         return y_rank == 0
-    return (form == BROADCAST and job.rank <= PADDLE_MAX_RANK) or (form == BROADCAST_4D and job.rank <= 4)
+    return (form == BROADCAST and job.rank <= PADDLE_MAX_RANK) or (
+        form == BROADCAST_4D and job.rank <= MUL_BROADCAST_MAX_RANK
+    )
 
 
 @native
@@ -92,7 +93,7 @@ def _channels(job: Any, table: Any, form: int, operands: int) -> bool:
 def _window(job: Any, table: Any, operands: int) -> bool:
     x = array_at(item(operands, 0))
     sizes, offsets = _entries(table, item(operands, 1), x.ndim), _entries(table, item(operands, 2), x.ndim)
-    if not (sizes and offsets and 1 <= x.ndim <= _CROP_MAX_RANK):
+    if not (sizes and offsets and 1 <= x.ndim <= CROP_MAX_RANK):
         return False
     _begin(job, x.ndim, 1)
     _broadcast(job, 1, x, 0)

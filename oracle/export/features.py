@@ -22,7 +22,7 @@ _WIDEST_VECTOR = 6
 
 def features(case: Case) -> set[Feature]:
     """Only a telling result earns anything for its shape or layout."""
-    tags = sorted({case.kind, *case.tags})
+    tags = sorted(case.labels)
     found: set[Feature] = {("tag", tag) for tag in tags} | set(_attributes(case))
     result = case.expected
     if result is None or not result.size:

@@ -70,7 +70,7 @@ class Steering:
         return case if plan_size(case.inputs) <= self._max_elements and case.size <= self._max_elements else None
 
     def _note(self, case: Case, choices: bytes) -> None:
-        labels = sorted(case.tags | {case.kind})
+        labels = sorted(case.labels)
         new = set(itertools.combinations(labels, 3)) - self.reached
         self.reached |= new
         self.news += new

@@ -80,7 +80,7 @@ class Options:
     def selects(self, case: Case) -> bool:
         if not (self.only or self.skip):
             return True
-        labels = case.tags | {case.kind}
+        labels = case.labels
         wanted = not self.only or any(choice <= labels for choice in self.only)
         return wanted and not any(choice <= labels for choice in self.skip)
 

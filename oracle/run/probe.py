@@ -50,7 +50,7 @@ class Probe:
         return self.takes_limit or case.kind != "limit"
 
     def known_as(self, case: Case) -> list[KnownFailure]:
-        return [entry for entry in self.known if all(tag == case.kind or tag in case.tags for tag in entry.tags)]
+        return [entry for entry in self.known if case.labels.issuperset(entry.tags)]
 
     def look(self, case: Case, *, hurry: bool = False) -> Sighting:
         return self.finish(self._errand(case), hurry=hurry)

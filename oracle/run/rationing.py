@@ -64,7 +64,7 @@ class ShapeBudget:
         self._reached: set[Hashable] = set()
 
     def admits(self, case: Case) -> bool:
-        key, labels = signature(case.inputs), sorted({case.kind, *case.tags})
+        key, labels = signature(case.inputs), sorted(case.labels)
         pairs = list(itertools.combinations(labels, 2))
         if key not in self._admitted:
             self._seen[key] += 1

@@ -52,7 +52,7 @@ class Trial:
         running, self._running, compared = self._running, [], []
         for errand in running:
             # A death earlier in the batch may have put this case in quarantine.
-            if self._quarantine.shuns(errand.case.tags | {errand.case.kind}):
+            if self._quarantine.shuns(errand.case.labels):
                 self._cells[errand.case.kind].not_run += 1
             elif self._count(self.probe.finish(errand, hurry=self._has_hung)):
                 compared.append(errand.case)
@@ -63,14 +63,14 @@ class Trial:
         if not self.probe.options.selects(case):
             cell.skipped += 1
             return False
-        if self._quarantine.shuns(case.tags | {case.kind}) or (self._budget and not self._budget.admits(case)):
+        if self._quarantine.shuns(case.labels) or (self._budget and not self._budget.admits(case)):
             cell.not_run += 1
             return False
         return True
 
     def _count(self, sighting: Sighting) -> bool:
         case, outcome, verdict = sighting
-        cell, labels, known = self._cells[case.kind], case.tags | {case.kind}, self.probe.known_as(case)
+        cell, labels, known = self._cells[case.kind], case.labels, self.probe.known_as(case)
         valid = case.answer.values is not None
         cell.valid += valid
         if outcome.unsupported:

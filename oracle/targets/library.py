@@ -127,7 +127,7 @@ class _Frame:
         ]
         skew = 3 * sum(tensor.layout.offset for tensor in self._inputs.values())
         self._args.append(declare(_OUT, call.out_dtype, call.out_shape, Layout(None, skew)))
-        self.names = list(self._buffers)
+        self.names, self._watched = list(self._buffers), not call.huge
         self.size = max(math.prod(buffer.shape) for buffer in self._buffers.values())
 
     def move(self, names: Iterable[str], spot: Spot, *, decoy: bool = False) -> None:
@@ -139,7 +139,7 @@ class _Frame:
             if name != _OUT:
                 tensor = self._inputs[name]
                 (Tensor((bits(tensor.data) ^ 1).view(dtype), shape) if decoy else tensor).write(self._arrays[name])
-                if not self._call.huge:
+                if self._watched:
                     self._contents[name] = self._arrays[name].tobytes()
 
     def observe(self, poison: int) -> Outcome:
