@@ -19,7 +19,7 @@ from oracle.model.arguments import Param
 from oracle.model.errors import UsageError, unknown
 from oracle.model.tensor import DType
 
-MAX_PARAMETERS = 32
+MAX_PARAMETERS = 256
 MAX_SIZE = 2**24
 """Of an axis's least size."""
 

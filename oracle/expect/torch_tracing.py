@@ -4,7 +4,9 @@ Every float tensor is float64, also where the reference asks for another dtype. 
 PyTorch makes views as it always does. `torch_rules` writes the other operators in NumPy, on traced arrays.
 """
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -28,12 +30,14 @@ _VIEWS = {"_unsafe_view", "lift_fresh", "unsafe_split", "unsafe_split_with_sizes
 """Their schemas do not say so."""
 _SHAPED_LIKE = ("new_", "empty_like", "zeros_like", "ones_like", "full_like")
 """These read no values of the tensor that they are given."""
+_FLOAT64 = np.dtype(np.float64)
 _ESCAPES = torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.data_ptr
 
 
 def plain_results(kernel: Kernel, args: Sequence[Any]) -> list[Array]:
     private = native(args, "torch")
-    with torch.enable_grad():
+    is_wide = {each.dtype for each in args if isinstance(each, np.ndarray) and is_float(each.dtype)} == {_FLOAT64}
+    with torch.enable_grad(), _Widened(torch.float32, torch.float16, torch.bfloat16) if is_wide else nullcontext():
         outputs = kernel.results(kernel.reference(*private), private)
     return [to_numpy(each) if isinstance(each, torch.Tensor) else np.asarray(each) for each in outputs]
 
@@ -45,9 +49,11 @@ def traced_results(kernel: Kernel, args: Sequence[Any], tracer: Tracer) -> list[
         for each, copy in ((each, each.copy() if isinstance(each, list) else each) for each in args)
     ]
     floats = (each.dtype for each in args if isinstance(each, np.ndarray) and is_float(each.dtype))
-    methods = _Methods(operators, getattr(torch, next(floats, np.dtype(np.float64)).name))
+    methods = _Methods(operators, getattr(torch, next(floats, _FLOAT64).name))
+    # A compiled reference would hide its steps. The compiler takes seconds to import, so only its users wait for it.
+    eager = torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
     # Attention then arrives as its products and its softmax, forward and backward.
-    with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), operators, methods:
+    with eager, torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), operators, methods:
         outputs = kernel.results(kernel.reference(*private), private)
     return [operators.traced(out).estimate if isinstance(out, torch.Tensor) else tracer.foreign(out) for out in outputs]
 
@@ -68,7 +74,16 @@ def _tensors(value: Any) -> Iterator[Any]:
             yield from _tensors(part)
 
 
-class _Operators(TorchDispatchMode):  # type: ignore[misc]
+class _Dispatching:
+    """PyTorch imports its compiler to wrap this method, if the mode's own class defines it."""
+
+    dispatch: Callable[..., Any]
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), options: Any = None) -> Any:
+        return self.dispatch(operator, args, options or {})
+
+
+class _Operators(_Dispatching, TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, tracer: Tracer) -> None:
         super().__init__()
         self.tracer, self._buffers = tracer, WeakKeyDictionary[Any, Buffer]()
@@ -102,8 +117,8 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
         count = tensor.untyped_storage().nbytes() // tensor.element_size()
         return to_numpy(tensor.detach().as_strided((count,), (1,), 0))
 
-    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), options: Any = None) -> Any:
-        name, options = operator.overloadpacket.__name__, options or {}
+    def dispatch(self, operator: Any, args: Any, options: Any) -> Any:
+        name = operator.overloadpacket.__name__
         if operator is torch.ops.aten.view.dtype:
             return self._reinterpreted(args[0], args[1])
         if operator.is_view or name in _VIEWS or torch.Tag.inplace_view in operator.tags:
@@ -158,11 +173,29 @@ class _Operators(TorchDispatchMode):  # type: ignore[misc]
         return self.tensor(Traced.of(self.tracer, self.tracer.given(bits)))
 
 
-class _Methods(TorchFunctionMode):  # type: ignore[misc]
+class _Widened(TorchFunctionMode):  # type: ignore[misc]
+    """Lets a module's weights in these dtypes meet inputs that are now float64."""
+
+    def __init__(self, *dtypes: Any) -> None:
+        super().__init__()
+        self._narrow = dtypes
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), options: Any = None) -> Any:
+        try:
+            result = function(*args, **options or {})
+        except RuntimeError:
+            args, options = _mapped(_double, torch.Tensor, (args, options or {}))
+            return function(*args, **options)
+        # A module such as an LSTM compares the dtypes itself.
+        is_weights = isinstance(result, torch.dtype) and args and isinstance(args[0], torch.nn.Parameter)
+        return torch.float64 if is_weights and result in self._narrow else result
+
+
+class _Methods(_Widened):
     """What the dispatcher does not see: a cast back to an argument's dtype, and values that leave PyTorch."""
 
     def __init__(self, operators: _Operators, dtype: Any) -> None:
-        super().__init__()
+        super().__init__(dtype)
         self._operators, self._dtype = operators, dtype
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), options: Any = None) -> Any:
@@ -181,12 +214,7 @@ class _Methods(TorchFunctionMode):  # type: ignore[misc]
             function is torch.nn.functional.rms_norm and self._dtype != torch.float64 and options.get("eps", 0) is None
         ):
             options = options | {"eps": torch.finfo(torch.float32).eps}  # The default follows the dtype.
-        try:
-            return function(*args, **options)
-        except RuntimeError:
-            # Some functions refuse a module's float32 weights beside float64 inputs before the dispatcher sees them.
-            args, options = _mapped(_double, torch.Tensor, (args, options))
-            return function(*args, **options)
+        return super().__torch_function__(function, types, args, options)
 
 
 def _double(tensor: Any) -> Any:

@@ -143,9 +143,14 @@ class Stream:
             self.kernel, self.space.plain_plan(plain_sizes(signature, 5), plan.parts[signature.first].dtype, index)
         )
 
+    def cases(self, indices: Iterable[int]) -> Iterator[Case]:
+        """All the calls are made before any is answered, which is quicker since the code stays in the cache."""
+        for index, call in [(index, self.call(index)) for index in indices]:
+            case = self.space.answer(call)
+            yield unsaturated(self.space, self.plan(index), case) if index % _SATURATED_ONE_IN else case
+
     def case(self, index: int) -> Case:
-        case = self.space.answer(self.call(index))
-        return unsaturated(self.space, self.plan(index), case) if index % _SATURATED_ONE_IN else case
+        return next(self.cases([index]))
 
     def _unpinned(self, number: int) -> Pins:
         return Pins(size=BUDGETS[number * 13 % len(BUDGETS)])

@@ -10,7 +10,6 @@ import numpy as np
 
 from oracle.declare.comparisons import Comparison
 from oracle.matching.example import Example
-from oracle.matching.modules import stateless
 from oracle.matching.variations import Variation, variations, with_incoming
 from oracle.model.case import Case
 from oracle.model.errors import ReferenceFailed, UsageError
@@ -46,8 +45,8 @@ def assert_matches(
     """Raise an `AssertionError` with a report unless `function` computes what `reference` does.
 
     It checks these arguments, and then, for about `time` seconds, other data and layouts in their float tensors. If
-    one of them requires a gradient, it checks that too. Either callable may be a `torch.nn.Module`. `compare` is by
-    default `MixedPrecision()`, and the other options are those of `check`.
+    one of them requires a gradient, it checks that too, and those of the weights if both callables are a
+    `torch.nn.Module`. `compare` is by default `MixedPrecision()`, and the other options are those of `check`.
     """
     __tracebackhide__ = True
     if not (callable(function) and callable(reference)):
@@ -55,10 +54,10 @@ def assert_matches(
             "assert_matches takes the functions, not their results: assert_matches(function, reference, x)"
         )
     name = getattr(function, "__name__", type(function).__name__)
-    example, budget = Example(reference, arguments), Budget(choose_seed(seed), exitfirst=True, seconds=seconds_in(time))
-    target = example.flat(stateless(function))
-    target.__name__ = name = name if name.isidentifier() and name.isascii() else "function"
-    given = example.case(name, target, compare)
+    name = name if name.isidentifier() and name.isascii() else "function"
+    budget = Budget(choose_seed(seed), exitfirst=True, seconds=seconds_in(time))
+    example = Example(function, reference, arguments)
+    given = example.case(name, compare)
     kernel = given.spec
     gradient = kernel.grad and with_incoming(kernel.grad, given, np.random.default_rng(budget.seed), 0)
     if kernel.grad and not gradient:
@@ -68,8 +67,9 @@ def assert_matches(
     options = Options.of(allow=allow, device=example.device)
     examples = (given, gradient) if gradient else (given,)
     options = replace(options, specs=specs, named=(name,), declare=contract, skip=(), examples=examples)
-    with started([target], options) as session:
-        source = _Variations([spec.name for spec in session.specs], (), budget, examples=examples)
+    with started([example.target], options) as session:
+        names = [spec.name for spec in session.specs]
+        source = _Variations(names, (), budget, examples=examples, varied=example.argument_count)
         report = session.run(source)
     if report.failures:
         what = "gradient" if report.failures[0].kernel != name else "result"
@@ -86,6 +86,8 @@ class _Variations(Source):
 
     examples: Sequence[Case]
     """The given call, and that of its gradient if it has one."""
+    varied: int
+    """How many of the arguments. The rest are a module's weights, of which it may keep copies."""
     failing: list[str] = field(default_factory=list)
     """What sets apart each case that has failed."""
     _descriptions: dict[Case, str] = field(default_factory=dict)
@@ -108,7 +110,7 @@ class _Variations(Source):
         # The clock starts now, since the first call may have compiled the kernel.
         given, rng, began = self.examples[0], np.random.default_rng(self.budget.seed), clock.monotonic()
         gradient = given.spec.grad if len(runs) > 1 else None
-        for done, variation in zip(itertools.count(1), variations(given, rng)):
+        for done, variation in zip(itertools.count(1), variations(given, self.varied, rng)):
             yield self._batch(variation)
             if gradient and (backward := with_incoming(gradient, variation.case, rng, done)):
                 yield self._batch(variation._replace(case=backward))

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,7 +16,7 @@ from oracle.declare.parameters import Drawn, OneOf, TensorType
 from oracle.expect.evaluation import arguments as plain_arguments
 from oracle.expect.evaluation import native
 from oracle.expect.solve import solve
-from oracle.matching.modules import stateless
+from oracle.matching.modules import common_weights, stateless
 from oracle.model.arguments import Args
 from oracle.model.case import Call, Case
 from oracle.model.errors import ReferenceFailed, UsageError
@@ -24,12 +25,18 @@ from oracle.targets import conversion
 
 
 class Example:
-    """The kernel's parameters are the tensors, also those in lists and dictionaries, and the numbers and strings."""
+    """The kernel's parameters are the tensors, also those in lists and dictionaries, and the numbers and strings.
 
-    def __init__(self, reference: Callable[..., Any], arguments: Sequence[Any]) -> None:
+    Where an argument requires a gradient, the weights of two modules follow them, so that theirs are checked too.
+    """
+
+    def __init__(self, function: Callable[..., Any], reference: Callable[..., Any], arguments: Sequence[Any]) -> None:
         self._arguments = tuple(arguments)
         named = zip(_names(reference, len(arguments)), arguments, strict=True)
         self._leaves = [pair for name, argument in named for pair in _leaves(name, argument)]
+        is_training = any(getattr(value, "requires_grad", False) for _, value in self._leaves)
+        weights = common_weights(function, reference) if is_training else []
+        self._leaves += [(re.sub(r"\W|^(?=\d)", "_", each.name, flags=re.ASCII), each.of_function) for each in weights]
         values = [value for _, value in self._leaves]
         self.framework = "torch" if any(map(conversion.is_torch, values)) else "numpy"
         tensors = [at for at, value in enumerate(values) if self._is_tensor(value)]
@@ -45,19 +52,22 @@ class Example:
             self.given[name] = values[at]
         self.inputs: Args = tuple(_copied(n, v) if self._is_tensor(v) else v for n, v in self.given.items())
         self.device = str(getattr(values[tensors[0]], "device", "cpu"))
-        self._reference, self._flat_reference = reference, self.flat(stateless(reference, is_reference=True))
+        self.argument_count = len(self.inputs) - len(weights)
+        self.target = self._flat(stateless(function, [each.of_function for each in weights]))
+        self._reference = self._flat(stateless(reference, [each.of_reference for each in weights], is_reference=True))
 
     def _is_tensor(self, value: Any) -> bool:
         return conversion.is_torch(value) if self.framework == "torch" else isinstance(value, np.ndarray)
 
-    def flat(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _flat(self, function: Callable[[Sequence[Any], Sequence[Any]], Any]) -> Callable[..., Any]:
         """The function, taking the kernel's parameters and returning one tensor or a tuple of them."""
 
         def call(*args: Any) -> Any:
             values = [copy.copy(value) if isinstance(value, np.ndarray) else value for _, value in self._leaves]
             for at, arg in zip(self._places, args, strict=True):
                 values[at] = arg
-            returned = function(*_rebuilt(self._arguments, iter(values)))
+            leaves = iter(values)
+            returned = function(_rebuilt(self._arguments, leaves), list(leaves))
             results = [value for _, value in _leaves("", returned, in_order=sorted) if value is not None]
             return results[0] if len(results) == 1 else tuple(results)
 
@@ -65,28 +75,21 @@ class Example:
         vars(call)["__signature__"] = inspect.Signature(parameters)
         return call
 
-    def case(self, name: str, target: Callable[..., Any], compare: Comparison | None) -> Case:
+    def case(self, name: str, compare: Comparison | None) -> Case:
         """The given call, with its answer."""
-        declare = self._declaration(target, compare)
-        self._flat_reference.__name__ = name
-        with suppress(ReferenceFailed):
-            if (case := solve(Call(declare(self._flat_reference), self.inputs))).answer.outputs:
-                return case
-        # A module such as an LSTM insists that its weights have the dtype of its input, which is now float64.
-        wide = self.flat(stateless(self._reference, is_reference=True, wide=True))
-        wide.__name__ = name
-        if (case := solve(Call(declare(wide), self.inputs))).answer.error:
+        self._reference.__name__ = self.target.__name__ = name
+        if (case := solve(Call(self._declaration(compare)(self._reference), self.inputs))).answer.error:
             raise ReferenceFailed(f"the reference failed in float64, with {case.answer.error}: {case.answer.why}")
         return case
 
-    def _declaration(self, target: Callable[..., Any], compare: Comparison | None) -> Callable[[Any], Kernel]:
+    def _declaration(self, compare: Comparison | None) -> Callable[[Any], Kernel]:
         results, mutated = self._observed()
         if not (results or mutated):
             raise UsageError("the reference returns no tensor and changes none, so there is nothing to compare")
         floats = [each.dtype for each in self.inputs if isinstance(each, Tensor) and is_float(each.dtype)]
         dtypes = [result.dtype for result in results]
         if np.float64 in dtypes and np.float64 not in floats:
-            dtypes = self._narrowed(dtypes, target)
+            dtypes = self._narrowed(dtypes)
         is_wide = {*floats, *filter(is_float, dtypes)} == {np.dtype(np.float64)}
         needs_grad = [name for name, value in self.given.items() if getattr(value, "requires_grad", False)]
         return define(
@@ -104,29 +107,29 @@ class Example:
         """What the reference returns, and the arguments that it changes."""
         args = plain_arguments(self.inputs)
         try:
-            (results, mutated), (again, _) = (self._run(self._flat_reference, args) for _ in range(2))
+            (results, mutated), (again, _) = (self._run(args) for _ in range(2))
         except Exception as error:
             raise ReferenceFailed(f"the reference failed with {error!r} on the given arguments") from error
         if [each.tobytes() for each in results] != [each.tobytes() for each in again]:
             raise ReferenceFailed("the reference gave two results for the same arguments; does a module need .eval()?")
         with suppress(Exception):  # A step in place, such as relu_, may leave the given values as they are.
             negated = [-each if isinstance(each, np.ndarray) and is_float(each.dtype) else each for each in args]
-            mutated |= self._run(self._flat_reference, negated)[1]
+            mutated |= self._run(negated)[1]
         return results, mutated
 
-    def _run(self, function: Callable[..., Any], args: Sequence[Any]) -> tuple[list[Array], set[str]]:
+    def _run(self, args: Sequence[Any]) -> tuple[list[Array], set[str]]:
         private = native(args, self.framework)
         with np.errstate(all="ignore"):
-            returned = function(*private)
+            returned = self._reference(*private)
         results = [conversion.as_array(each).copy() for each in (returned if type(returned) is tuple else [returned])]
         arrays = (each for each in zip(self.given, args, private, strict=True) if isinstance(each[1], np.ndarray))
         return results, {name for name, old, new in arrays if old.tobytes() != conversion.as_array(new).tobytes()}
 
-    def _narrowed(self, dtypes: list[DType], target: Callable[..., Any]) -> list[DType]:
+    def _narrowed(self, dtypes: list[DType]) -> list[DType]:
         """A reference may work in float64 to be exact. The function may then return the dtype of an argument."""
         with suppress(Exception):
             args = native(plain_arguments(self.inputs), self.framework)
-            returned = target(*(arg.to(self.device) if conversion.is_torch(arg) else arg for arg in args))
+            returned = self.target(*(arg.to(self.device) if conversion.is_torch(arg) else arg for arg in args))
             got = [conversion.as_array(each).dtype for each in (returned if type(returned) is tuple else [returned])]
             floats = [each.dtype for each in self.inputs if isinstance(each, Tensor) and is_float(each.dtype)]
             return [b if a == np.float64 and b in floats else a for a, b in zip(dtypes, got, strict=True)]

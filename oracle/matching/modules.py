@@ -1,33 +1,67 @@
-"""Calls a `torch.nn.Module` without changing it."""
+"""Calls a `torch.nn.Module` without changing it, and finds the parameters that two modules have in common."""
 
 import copy
 import sys
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 
-def stateless(function: Callable[..., Any], *, is_reference: bool = False, wide: bool = False) -> Callable[..., Any]:
-    """For a module or its method, a function whose every call starts from the state that the module has now.
+class Weight(NamedTuple):
+    """A parameter of the reference, and the one that stands for it in the function."""
 
-    A reference runs on the CPU. A `wide` one has its floats in float64.
+    name: str
+    of_reference: Any
+    of_function: Any
+
+
+def common_weights(function: Callable[..., Any], reference: Callable[..., Any]) -> list[Weight]:
+    """Those that are trained in both and have equal values. Where several are equal, their names decide."""
+    ours, theirs = _trained(function), _trained(reference)
+    weights = []
+    for name, parameter in theirs.items():
+        equal, twins = ([key for key in each if _equal(each[key], parameter)] for each in (ours, theirs))
+        if name in equal or len(equal) == len(twins) == 1:
+            weights.append(Weight(name, parameter, ours[name if name in equal else equal[0]]))
+    return weights
+
+
+def stateless(
+    function: Callable[..., Any], weights: Sequence[Any], *, is_reference: bool = False
+) -> Callable[[Sequence[Any], Sequence[Any]], Any]:
+    """A function of the arguments, and of tensors that take the place of these parameters.
+
+    Each call of a module, or of its method, starts from the state that it has now. A reference runs on the CPU.
     """
-    torch, module = sys.modules.get("torch"), getattr(function, "__self__", function)
-    if torch is None or not isinstance(module, torch.nn.Module):
-        return function
+    if (module := _module_of(function)) is None:
+        return lambda args, _: function(*args)
+    torch = sys.modules["torch"]
     copies = {id(each): each.detach().clone() for each in _attributes(module) if isinstance(each, torch.Tensor)}
-    private = copy.deepcopy(module, _shared(module) | copies)
+    private, replaced = copy.deepcopy((module, list(weights)), _shared(module) | copies)
     if is_reference:
         private = private.cpu().requires_grad_(False)
-    if wide:
-        private = private.double()
     shared = _shared(private) | {id(each): each for each in private.parameters()}
     buffers = [each for each in (*private.buffers(), *_attributes(private)) if isinstance(each, torch.Tensor)]
 
-    def call(*args: Any) -> Any:
-        fresh = copy.deepcopy(private, shared | {id(each): each.clone() for each in buffers})
+    def call(args: Sequence[Any], values: Sequence[Any]) -> Any:
+        given = dict(zip(map(id, replaced), values, strict=True))
+        fresh = copy.deepcopy(private, shared | {id(each): each.clone() for each in buffers} | given)
         return (fresh if module is function else getattr(fresh, function.__name__))(*args)
 
     return call
+
+
+def _module_of(function: Callable[..., Any]) -> Any:
+    torch, owner = sys.modules.get("torch"), getattr(function, "__self__", function)
+    return owner if torch and isinstance(owner, torch.nn.Module) else None
+
+
+def _trained(function: Callable[..., Any]) -> dict[str, Any]:
+    module = _module_of(function)
+    return {} if module is None else {name: each for name, each in module.named_parameters() if each.requires_grad}
+
+
+def _equal(a: Any, b: Any) -> bool:
+    return bool(a.is_floating_point() and (a.dtype, a.shape) == (b.dtype, b.shape) and a.cpu().equal(b.cpu()))
 
 
 def _attributes(module: Any) -> Iterator[Any]:

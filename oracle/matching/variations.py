@@ -29,11 +29,11 @@ class Variation(NamedTuple):
     case: Case
 
 
-def variations(given: Case, rng: Rng) -> Iterator[Variation]:
-    """Those for which the reference has an answer, and one that is finite wherever the given one is."""
+def variations(given: Case, count: int, rng: Rng) -> Iterator[Variation]:
+    """Of the first `count` arguments, where the reference has an answer that is finite wherever the given one is."""
     names = list(given.spec.params)
     floats = [at for at, value in enumerate(given.inputs) if isinstance(value, Tensor) and is_float(value.dtype)]
-    floats = [at for at in floats if given.inputs[at].size]
+    floats = [at for at in floats if at < count and given.inputs[at].size]
     for places in [floats, *([at] for at in floats if len(floats) > 1)] if floats else ():
         who = ", ".join(names[at] for at in places)
         for fill, view in itertools.zip_longest(_fills(), _VIEWS):

@@ -96,8 +96,6 @@ class KernelCases:
         yield 1, Batch(name, (), last=True)
 
     def _cases(self, stream: Stream, indices: Sequence[int]) -> Iterator[Case]:
-        for index in indices:
-            if fits_memory(stream.space, stream.pins_at(index)):
-                yield stream.case(index)
-            else:
-                self.too_large += 1
+        fitting = [index for index in indices if fits_memory(stream.space, stream.pins_at(index))]
+        self.too_large += len(indices) - len(fitting)
+        yield from stream.cases(fitting)

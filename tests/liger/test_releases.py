@@ -12,6 +12,13 @@ TARGET = str(Path(__file__).with_name("kernels.py"))
 ONE_BLOCK = {"n": (1, 65536)}
 """Liger refuses a longer row in these."""
 LAYER_NORM = ops.layer_norm.replace(sizes=ONE_BLOCK, grad=None)
+KL_DIV = ops.kl_div.replace(grad=None)
+KL_DIV_WITHOUT_ZEROS = KL_DIV.replace(
+    log_p=oracle.Tensor("b v", ["float32"], high=0),
+    target=oracle.Tensor("b v", low=1e-6, high=1),
+    sizes={"v": oracle.MultipleOf(2**14, low=1)},
+)
+"""In 0.3.0 a zero gives NaN, also in a block's padding. That hides what is wrong with the second block."""
 
 
 @pytest.fixture
@@ -29,11 +36,12 @@ def first_tensor(failure):
     [
         (LAYER_NORM, "0.5.3", "0.5.4", lambda failure: "float32" in failure.tags),
         (LAYER_NORM, "0.6.0", "0.6.1", lambda failure: "float32" not in failure.tags),
-        (ops.kl_div.replace(grad=None), "0.3.0", "0.3.1", lambda failure: first_tensor(failure)["shape"][1] > 16384),
+        (KL_DIV, "0.3.0", "0.3.1", lambda failure: "float32" in failure.tags),
+        (KL_DIV_WITHOUT_ZEROS, "0.3.0", "0.3.1", lambda failure: first_tensor(failure)["shape"][1] > 2**14),
         (ops.cross_entropy.replace(grad=None), "0.4.2", "0.5.0", lambda failure: failure.symptom == "wrong shape"),
         (ops.cross_entropy.grad, "0.5.8", "0.5.9", lambda failure: "reduction-none" in failure.tags),
     ],
-    ids=["padding in a variance", "sums in half precision", "a second block", "no reduction", "incoming gradient"],
+    ids=["padding", "half precision", "log of zero", "a second block", "no reduction", "incoming gradient"],
 )
 def test_a_bug_shows_before_its_fix_and_is_gone_after_it(release, kernel, wrong, fixed, is_the_bug):
     """A release may hold other bugs too."""

@@ -1,3 +1,4 @@
+import copy
 import types
 
 import numpy as np
@@ -175,6 +176,40 @@ def test_a_module_that_checks_its_dtypes(torch):
     model, other, x = torch.nn.LSTM(2, 2), torch.nn.LSTM(2, 2), torch.rand(2, 1, 2)
     assert_matches(model, model, x, **QUICK)
     assert "LSTM differs" in failure_of(other, model, x)
+
+
+@pytest.mark.parametrize("is_traced", [True, False])
+def test_a_function_that_captures_such_a_module(torch, is_traced):
+    model, x = torch.nn.GRU(2, 2), torch.rand(2, 1, 2)
+
+    def reference(x):
+        return model(x if is_traced else torch.fft.fft(x).real)[0]
+
+    assert_matches(reference, reference, x, **QUICK)
+    assert "function differs" in failure_of(lambda x: reference(x) * 1.01, reference, x)
+
+
+def test_a_compiled_reference_shows_its_steps(torch):
+    reference, x = torch.compile(lambda x: (x * x).sum(-1), backend="eager"), torch.randn(2, 9)
+    assert_matches(lambda x: x.square().sum(-1), reference, x, **QUICK)
+    assert "function differs" in failure_of(lambda x: x.square().sum(-1) * 1.00001, reference, x)
+
+
+def test_the_gradients_of_the_weights_are_checked_with_those_of_the_arguments(torch):
+    class Fused(torch.nn.Module):
+        def __init__(self, model, share):
+            super().__init__()
+            self.w, self.b, self.norm = model[0].weight, model[0].bias, copy.deepcopy(model[1])
+            self.share = share
+
+        def forward(self, x):
+            return self.norm(x @ self.w.T + self.share * self.b + (1 - self.share) * self.b.detach())
+
+    model, x = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.LayerNorm(4)), torch.randn(5, 3)
+    assert_matches(Fused(model, 0.5), model, x, **QUICK)
+    assert_matches(Fused(model, 1), model, x.requires_grad_(), **QUICK)
+    assert "the gradient of _0_bias" in failure_of(Fused(model, 0.5), model, x)
+    assert all(each.grad is None for each in model.parameters())
 
 
 def test_a_variance_in_one_pass_fails():

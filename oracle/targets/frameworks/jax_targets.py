@@ -1,11 +1,13 @@
 """The targets `jax` and `jax-jit`: the same functions, an operation at a time or compiled whole."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
+from oracle import ops
 from oracle.model.tensor import Array
 from oracle.targets.contract import Declaration
 from oracle.targets.frameworks import jax_catalogue, jax_ops
@@ -43,18 +45,34 @@ def _declaration() -> Declaration:
     )
 
 
+def _kernels() -> dict[str, Kernel]:
+    kernels = kernels_of(jax_ops, jax_catalogue)
+    for name in jax_catalogue.__all__:
+        if gradient := getattr(ops, name).grad:
+            kernels[gradient.name] = partial(_backward, kernels[name], gradient.differentiated)
+    return kernels
+
+
+def _backward(kernel: Kernel, positions: Sequence[int], *given: Any) -> Any:
+    *args, incoming = given
+
+    def forward(inputs: dict[int, Tensor]) -> Tensor:
+        return kernel(*(inputs.get(at, arg) for at, arg in enumerate(args)))
+
+    (gradients,) = jax.vjp(forward, {at: args[at] for at in positions})[1](incoming)
+    return tuple(gradients[at] for at in positions) if len(positions) > 1 else gradients[positions[0]]
+
+
 def eager() -> object:
-    return make_target(kernels_of(jax_ops, jax_catalogue), _declaration())
+    return make_target(_kernels(), _declaration())
 
 
 def jitted() -> object:
-    return make_target(
-        {name: _jit(name, kernel) for name, kernel in kernels_of(jax_ops, jax_catalogue).items()}, _declaration()
-    )
+    return make_target({name: _jit(name, kernel) for name, kernel in _kernels().items()}, _declaration())
 
 
 def _jit(name: str, kernel: Kernel) -> Kernel:
-    function = jax.jit(kernel, static_argnums=_STATIC.get(name, ()))
+    function = jax.jit(kernel, static_argnums=_STATIC.get(name.removesuffix("_grad"), ()))
 
     def call(*args: Any) -> Any:
         return function(*(tuple(arg) if isinstance(arg, list) else arg for arg in args))
