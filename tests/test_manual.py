@@ -97,14 +97,6 @@ def test_a_changed_value_is_noticed_and_rewritten_and_a_changed_time_is_not():
     assert list(refreshed(shown, printed)) == ["mul  ok 110", "", "PASSED: 1.0 s, seed 1"]
 
 
-@pytest.mark.parametrize(
-    ("page", "example"),
-    [("own-kernels.md", "declared/rms_norm.py"), ("declarations.md", "own_kernel/saturating_add.py")],
-)
-def test_a_page_quotes_its_example_whole(page, example):
-    assert (ROOT / "docs" / "examples" / example).read_text("utf-8") in (ROOT / "docs" / page).read_text("utf-8")
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     prose = re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))

@@ -1,20 +1,20 @@
 """Write docs/conformance.md from the JSON reports of checks: `python docs/conformance/generate.py REPORT...`.
 
-checks.sh makes the reports, and the page shows it. It refuses a report with a failure that no finding explains.
+checks.sh makes the reports. This refuses a report with a failure that no finding explains.
 """
 
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from string import Template
 from typing import Literal
 
 import msgspec
 
-from oracle.model.results import FailureRecord
-from oracle.report import summary
+from oracle.kernels.registry import KERNELS
+from oracle.model.results import FailureRecord, KernelResult
 from oracle.report.printing import Report
 
 HERE = Path(__file__).parent
@@ -71,26 +71,16 @@ def read_report(path: Path) -> Report:
 def page(*reports: Report) -> str:
     if any(each.interrupted for each in reports):
         raise ValueError("a run was interrupted")
-    report = msgspec.structs.replace(
-        reports[0],
-        targets=list({target.name: target for each in reports for target in each.targets}.values()),
-        results=[result for each in reports for result in each.results],
-    )
-    if unexplained := [failure for failure in report.failures if not finding_of(failure)]:
+    failures = [failure for report in reports for failure in report.failures]
+    if unexplained := [failure for failure in failures if not finding_of(failure)]:
         raise ValueError("add findings for:" + "".join(f"\n  {f.target} {outline(f)}" for f in unexplained))
-
-    # A report may merge two findings into one failure, or lack the case for one. Its program still shows each.
-    def rows(kind: str) -> Iterator[list[str]]:
-        return ([f"`{each.targets[0]}`", each.title, each.source] for each in FINDINGS if each.kind == kind)
-
+    results = [result for report in reports for result in report.results]
+    versions = {target.version: None for report in reports for target in report.targets}
     return Template((HERE / "page.md.in").read_text("utf-8")).substitute(
-        checks=(HERE / "checks.sh").read_text("utf-8").strip(),
-        versions=_table(["Target", "Version", "Compared", "Unsupported", "Not run"], _totals(report)),
-        cells=_table(["Kernel", "Class", *(target.name for target in report.targets)], _cells(report)),
-        failures=_table(["Target", "Kernel", "Cases", "Finding", "Kind"], _failures(report)),
-        defects="\n\n".join(_defect(finding) for finding in FINDINGS if finding.kind == "defect"),
-        documented=_table(["Target", "Behaviour", "Source"], rows("documented")),
-        unspecified=_table(["Target", "Behaviour", "Why it is not counted as a defect"], rows("unspecified")),
+        versions=", ".join(versions),
+        catalogue=_counts([result for result in results if result.kernel not in KERNELS]),
+        twelve=_counts([result for result in results if result.kernel in KERNELS]),
+        **{kind: _findings(kind, failures) for kind in ("defect", "documented", "unspecified")},
     )
 
 
@@ -98,36 +88,33 @@ def _table(heads: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (heads, ["---"] * len(heads), *rows))
 
 
-def _totals(report: Report) -> Iterator[list[str]]:
-    for target in report.targets:
-        results = [result for result in report.results if result.target == target.name]
-        totals = (sum(result.total(count) for result in results) for count in ("compared", "unsupported", "not_run"))
-        yield [f"`{target.name}`", target.version, *(f"{total:,}" for total in totals)]
+def _counts(results: list[KernelResult]) -> str:
+    """A row for each operation, with its gradient, and a column for each target."""
+    compared, failed = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for result in results:
+        compared[result.kernel, result.target] += result.total("compared")
+        failed[result.kernel, result.target] += result.total("failed")
+
+    def cell(kernel: str, target: str) -> str:
+        keys = (key for key in ((kernel, target), (f"{kernel}_grad", target)) if compared[key])
+        texts = (f"**{failed[key]:,}/{compared[key]:,}**" if failed[key] else f"{compared[key]:,}" for key in keys)
+        return " + ".join(texts) or "-"
+
+    targets = dict.fromkeys(target for _, target in compared)
+    kernels = dict.fromkeys(kernel.removesuffix("_grad") for kernel, _ in compared)
+    rows = [[f"`{kernel}`", *(cell(kernel, target) for target in targets)] for kernel in kernels]
+    return _table(["Kernel", *(f"`{target}`" for target in targets)], rows)
 
 
-def _cells(report: Report) -> Iterator[list[str]]:
-    for kernel, results in summary.by_kernel(report).items():
-        for kind in summary.classes(report):
-            cells = (results[t.name].cells.get(kind) if t.name in results else None for t in report.targets)
-            texts = [re.sub("FAIL (.*)", r"**\1**", summary.cell_text(cell)) for cell in cells]
-            if set(texts) != {"-"}:
-                yield [f"`{kernel}`", kind, *texts]
+def _findings(kind: str, failures: list[FailureRecord]) -> str:
+    """A report may merge two findings into one failure, or lack the case for one. Its program still shows each."""
 
+    def row(finding: Finding) -> list[str]:
+        count = sum(sum(failure.counts.values()) for failure in failures if finding_of(failure) is finding)
+        behaviour = f"{finding.title}. {finding.text}".strip()
+        return [f"`{finding.targets[0]}`", behaviour, f"{count:,}" if count else "-", finding.source]
 
-def _failures(report: Report) -> Iterator[list[str]]:
-    counts = Counter[tuple[str, str, str, str]]()
-    for failure in report.failures:
-        if finding := finding_of(failure):
-            counts[failure.target, failure.kernel, finding.title, finding.kind] += sum(failure.counts.values())
-    for (target, kernel, title, kind), count in counts.items():
-        yield [f"`{target}`", f"`{kernel}`", str(count), title, kind]
-
-
-def _defect(finding: Finding) -> str:
-    title = f"### `{finding.targets[0]}`: {finding.title}"
-    blocks = [title, f"{finding.text} {finding.source}", f"```python\n{finding.code}```"]
-    ending = {"": [], "hang": ["(it does not return)"]}.get(finding.ends, [f"(killed by {finding.ends})"])
-    return "\n\n".join([*blocks, "\n".join(["```text", *finding.prints.splitlines(), *ending, "```"])])
+    return _table(["Target", "Behaviour", "Cases", "Source"], (row(each) for each in FINDINGS if each.kind == kind))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ Axes = tuple[tuple[int, int], ...]
 
 _ONE_BY_ONE = 48
 """A tensor up to this size has its values simplified singly."""
+_TOO_LONG_TO_PRINT = 2**12
+"""A report can hardly show a tensor of this size, unless it has one value."""
 _REDRAWS = 5
 """How many values a `Drawn` argument tries, when what it depends on has changed."""
 
@@ -343,12 +345,16 @@ def _values(call: Call) -> Iterator[Args]:
 
 
 def _simpler_data(data: Array) -> Iterator[Array]:
-    """Zeros, ones, a count from 1; then stretches of zeros or ones; then one element at a time."""
+    """Zeros, ones, a count from 1, one value; then stretches of zeros or ones; then one element at a time."""
     zeros, ones = np.zeros_like(data), np.ones_like(data)
     for simple in (zeros, ones, (np.arange(len(data)) % 100 + 1).astype(data.dtype)):
         if simple.tobytes() == data.tobytes():
             return
         yield simple
+    if len(data) > _TOO_LONG_TO_PRINT:
+        if (bits(data) == bits(data)[0]).all():
+            return
+        yield from (np.full_like(data, data[at]) for at in (0, -1))
     length = len(data) // 2
     while length > max(1, len(data) // 32):
         for start in range(0, len(data), length):

@@ -29,7 +29,7 @@ from oracle.targets.overrides import check_names, read_overrides
 _GIVEN = "the given arguments"
 _USUAL_LEAST, _LEAST, _OVERTIME = 14, 4, 5
 """The first so many variations run even if time is up. Fewer do, once it is up so many times over."""
-_SHRINKING_SECONDS = 2.0
+_SHRINKING_SECONDS = 4.0
 
 
 def assert_matches(

@@ -1,4 +1,5 @@
 import copy
+import re
 import types
 
 import numpy as np
@@ -51,6 +52,15 @@ def test_other_data_shows_what_the_given_data_hides():
         return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
 
     assert "other data (offset) in x, though not on the given" in failure_of(no_maximum, softmax, data(2, 3))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_large_failing_call_can_be_pasted():
+    def mine(x):
+        return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+    call = re.search(r"\n  (mine\(np\.full.*)", failure_of(mine, softmax, data(2, 2**15 + 1)))[1]
+    assert np.isnan(eval(call)).all()
 
 
 def test_other_layouts_show_a_stride_that_is_ignored():

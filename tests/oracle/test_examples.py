@@ -82,16 +82,10 @@ def test_torch():
     assert_passes(EXAMPLES / "python" / "torch_port.py", {"bitwise_and", "bitwise_not"})
 
 
-@pytest.mark.parametrize("page", ["affine_channel", "bitwise", "crop", "fill_diagonal", "mul", "shift"])
-def test_a_kernel_page_is_true_and_names_every_tag(page):
-    path = EXAMPLES.parent / "kernels" / f"{page}.md"
-    names = {"np": np, **vars(repaired)}
-    results = doctest.testfile(str(path), False, globs=names, optionflags=doctest.ELLIPSIS, encoding="utf-8")
+def test_the_page_of_the_twelve_is_true_and_names_every_tag():
+    path = EXAMPLES.parent / "kernels.md"
+    results = doctest.testfile(str(path), False, globs={"np": np, **vars(repaired)}, encoding="utf-8")
     assert results.attempted
     assert not results.failed
-
-    text = path.read_text("utf-8")
-    assert re.findall("(?m)^## (.*)", text) == ["Arguments", "Rule", "Quirks", "Errata"]
-    tags = {tag for name in text.partition("\n")[0][2:].split(", ") for tag in KERNELS[name].tags.classes}
-    text += path.with_name("bitwise.md").read_text("utf-8") if "bitwise.md#arguments" in text else ""
-    assert tags - LIMIT_TAGS <= set(re.findall(r"`([\w-]+)`", text))
+    tags = {tag for kernel in KERNELS.values() for tag in kernel.tags.classes}
+    assert tags - LIMIT_TAGS <= set(re.findall(r"`([\w-]+)`", path.read_text("utf-8")))

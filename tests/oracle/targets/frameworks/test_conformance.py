@@ -20,12 +20,10 @@ def report():
     return generate.read_report(Path("report.json"))
 
 
-def test_the_page_is_made_of_the_report(report):
-    page, cells = generate.page(report), report.results[0].cells
-    assert (generate.HERE / "checks.sh").read_text().strip() in page
-    assert f"| `crop` | ordinary | ok {cells['ordinary'].passed} |" in page
-    assert f"| `crop` | invalid | **{cells['invalid'].failed}/{cells['invalid'].compared}** |" in page
-    assert re.search(r"\| `numpy` \| `crop` \| [1-9]\d* \| A slice is clipped", page)
+def test_the_page_adds_up_its_reports(report):
+    page, result = generate.page(report, report), report.results[0]
+    assert f"| `crop` | **{2 * result.total('failed')}/{2 * result.total('compared')}** |" in page
+    assert re.search(rf"\| `numpy` \| A slice is clipped[^|]*\| {2 * result.total('failed')} \|", page)
 
 
 def test_a_failure_without_a_finding_is_refused(report):
@@ -43,7 +41,6 @@ def test_a_file_that_is_no_report(content):
     assert done.stderr.startswith("error: report.json")
 
 
-def test_the_programs_on_the_page_are_those_that_are_tested():
-    programs = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
-    assert programs
-    assert set(programs) <= {finding.code for finding in generate.FINDINGS}
+def test_the_page_has_every_finding():
+    page = PAGE.read_text("utf-8")
+    assert [finding.title for finding in generate.FINDINGS if finding.title not in page] == []
