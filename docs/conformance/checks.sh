@@ -1,14 +1,16 @@
-check() { kernel-oracle check "$@" --seed 1 --json "report-$((++count)).json"; }
+#!/usr/bin/env bash
+# Writes docs/conformance.md. It takes about two CPU hours, in the environment of `tox -e frameworks`.
+check() { kernel-oracle check "$@" --seed "$seed" --json "report-$((++count)).json" --save "$(mktemp -d)"; }
+operations() { python -c "import oracle; print(*('-k' + name for name in oracle.ops.__all__))"; }
+in_jax=(-k{softmax,log_softmax,sum,cumsum,argmax,topk,gelu,silu,swiglu,matmul,linear,conv2d,attention,embedding,index_add})
 
-check torch --declare grad=false -k{softmax,sum,cumsum,argmax,topk,layer_norm,rms_norm,group_norm,gelu,silu,swiglu} \
-    -k{cross_entropy,log_softmax,kl_div,matmul,linear,rope,embedding,index_add,kv_cache_write} \
-    -k{w4a16_matmul,fp8_matmul,quantize_int8,int8_linear,attention,conv2d,varlen_attention,paged_attention}
-check torch --no-sweeps --cases 200 -k{softmax,log_softmax,sum,cumsum,layer_norm,rms_norm,group_norm,gelu,silu}_grad \
-    -k{swiglu,matmul,linear,conv2d,attention,varlen_attention,rope,cross_entropy,kl_div,embedding,index_add}_grad
-check onnxruntime --no-sweeps --cases 200 --define oracle.ops
-check jax-jit --no-sweeps --cases 20 -k{softmax,log_softmax,sum,cumsum,argmax,topk,gelu,silu,swiglu} \
-    -k{matmul,linear,conv2d,attention,embedding,index_add}
-check jax --no-sweeps --cases 10 -k{softmax,log_softmax,sum,cumsum,argmax,topk,gelu,silu,swiglu} \
-    -k{matmul,linear,conv2d,attention,embedding,index_add}
-check torch-compile --no-sweeps --cases 3 --declare grad=false --timeout 200 -k{softmax,layer_norm,gelu,cross_entropy}
-python docs/conformance/generate.py report-*.json
+for seed in 1 2 3; do
+    check torch onnxruntime $(operations)
+    check torch-compile $(operations) --no-sweeps --cases 4 --timeout 200 --declare "grad=$([ $seed = 1 ] && echo true || echo false)"
+    check jax "${in_jax[@]}" --no-sweeps --cases 15 --declare grad=false
+    check jax-jit "${in_jax[@]}" --no-sweeps --cases 40
+done
+seed=1
+check paddle litert-reference litert litert-xnnpack torch onnxruntime numpy
+check jax jax-jit --no-sweeps --cases 40
+python docs/conformance/generate.py $(ls -v report-*.json)

@@ -47,7 +47,7 @@ FINDINGS = msgspec.toml.decode((HERE / "findings.toml").read_bytes(), type=dict[
 
 def outline(failure: FailureRecord) -> str:
     parts = failure.kernel, failure.symptom, failure.cause or "", " ".join(failure.tags), failure.detail, failure.call
-    return ": ".join(parts).replace("\n", " ")
+    return ": ".join([*parts, *(f"got {each.got}" for each in failure.mismatches[:1])]).replace("\n", " ")
 
 
 def finding_of(failure: FailureRecord) -> Finding | None:

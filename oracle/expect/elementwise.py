@@ -87,7 +87,12 @@ def _multiplied(a: Operand, b: Operand, size: Array, precision: Precision) -> Er
     error = Error(BASIC_UNITS * precision.unit * size)
     if a.error:
         error = error.plus(a.error.scaled(b.reach))
-    return error.plus(b.error.scaled(a.size)) if b.error else error
+    error = error.plus(b.error.scaled(a.size)) if b.error else error
+    for given, computed in ((a, b), (b, a)):
+        if computed.error and not (given.finite or given.error) and computed.value.size == size.size:
+            # A kernel may multiply the computed value's terms one by one, and so get inf - inf.
+            error = error.where(np.isinf(given.value) & np.isfinite(error.radius), np.inf)
+    return error
 
 
 def _divided(a: Operand, b: Operand, size: Array, precision: Precision) -> Error:

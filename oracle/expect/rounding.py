@@ -12,6 +12,7 @@ from oracle.expect.evaluation import plain_results, traced_results
 from oracle.expect.operand import magnitude, read
 from oracle.expect.precision import BASIC_UNITS, Precision
 from oracle.expect.probing import change, probed
+from oracle.expect.sampling import sharpen
 from oracle.expect.tolerances import only_itself, saturating, unlimited
 from oracle.expect.tracer import Tracer, values_of
 from oracle.model.outcome import Bound
@@ -51,6 +52,8 @@ class Estimation:
         escapes = self._model.escapes
         unexplained = any(each.value.dtype == np.float64 and not each.in_doubt for each in self.results)
         self._hidden = self._evaluate is _untraced or escapes.hidden or (bool(escapes) and unexplained)
+        if not (self._hidden or kernel.signature.rules) and kernel.signature.rounded and kernel.strategy is None:
+            sharpen(self.results, lambda tracer: values_of(traced_results(kernel, args, tracer)), precision)
         if all(each.value.dtype in DTYPE_NAMES for each in self.results):
             self._add_the_unseen(terms)
 

@@ -44,8 +44,9 @@ def silu(x: Any) -> Any:
 
 @layer
 def silu_backward(grad: Any, x: Any) -> Any:
+    """In the order of autograd on `x * sigmoid(x)`, which is less exact than with the common factors taken out."""
     gate = sigmoid(x)
-    return grad * gate * (1 + x * (1 - gate))
+    return grad * gate + grad * x * (gate * (1 - gate))
 
 
 @layer

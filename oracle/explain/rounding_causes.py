@@ -24,7 +24,8 @@ _SHORT_INPUTS = {"TF32 or float16": 10, "bfloat16": 7}
 """The bits of each one's mantissa."""
 _ACCUMULATORS = ("float32", "float16", "bfloat16")
 _VECTORS = (2, 4, 8, 16, 32, 64, 128)
-_MAX_TERMS = 10_000
+_MAX_TERMS, _MAX_PRODUCTS = 10_000, 2**21
+"""A larger sum is not added term by term."""
 _MAX_RETRIED = 2**24
 _FITTING_SHARE = 0.9
 """A model rounds as the target did only nearly everywhere, since what it rounds differs in the last bits."""
@@ -180,9 +181,14 @@ class _Narrow(Tracer):
 
     def sum(self, summed: Sum) -> Estimate:
         operands = values_of(summed.operands)
+        result = np.asarray(summed.compute(*operands))
         terms = terms_along(operands[0], summed.axes[0]) if _has_one_axis(summed) else 0
-        if self._way == "total" or not 0 < terms <= _MAX_TERMS:
-            return Estimate(self._rounded(summed.compute(*operands)))
+        if (
+            self._way == "total"
+            or not 0 < terms <= _MAX_TERMS
+            or result.size * (summed.running or terms) > _MAX_PRODUCTS
+        ):
+            return Estimate(self._rounded(result))
         total, totals = np.zeros(()), []
         for index in range(terms):
             term = summed.compute(*(np.take(o, [index], a) for o, (a,) in zip(operands, summed.axes, strict=True)))

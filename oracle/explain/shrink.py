@@ -28,6 +28,8 @@ _ONE_BY_ONE = 48
 """A tensor up to this size has its values simplified singly."""
 _TOO_LONG_TO_PRINT = 2**12
 """A report can hardly show a tensor of this size, unless it has one value."""
+_STRETCHES = 24
+"""Stretches of data are halved while at most so many hold something."""
 _REDRAWS = 5
 """How many values a `Drawn` argument tries, when what it depends on has changed."""
 
@@ -355,12 +357,13 @@ def _simpler_data(data: Array) -> Iterator[Array]:
         if (bits(data) == bits(data)[0]).all():
             return
         yield from (np.full_like(data, data[at]) for at in (0, -1))
-    length = len(data) // 2
-    while length > max(1, len(data) // 32):
-        for start in range(0, len(data), length):
-            for simple in (zeros, ones):
-                if (bits(data[start : start + length]) > bits(simple[:1])).any():
-                    yield np.concatenate([data[:start], simple[start : start + length], data[start + length :]])
+    length, left = len(data) // 2, np.flatnonzero(bits(data))
+    while (
+        length > (len(data) <= _ONE_BY_ONE) and len(used := np.flatnonzero(np.bincount(left // length))) <= _STRETCHES
+    ):
+        for start, simple in itertools.product(used * length, (zeros, ones)):
+            if (bits(data[start : start + length]) > bits(simple[:1])).any():
+                yield np.concatenate([data[:start], simple[start : start + length], data[start + length :]])
         length //= 2
     for at, value in enumerate(data.tolist() if len(data) <= _ONE_BY_ONE else ()):
         for other in _nearer(value) if data.dtype.kind != "b" else [False]:

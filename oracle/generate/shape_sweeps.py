@@ -21,6 +21,7 @@ _SLICES = "misaligned", "padded", "stepped", "reversed", "expanded"
 def every_length(sweep: Sweep) -> Iterator[Pins]:
     """Each inner axis has every length in a single row. In several rows, the dtypes take turns.
 
+    Under a bound a case costs more, so of three or more dtypes, the one whose turn it is has no single row.
     No kernel walks along an axis that it only indexes, such as the rows of a table.
     """
     indexed = {name for each in sweep.signature.tensors.values() if not each.is_patterned for name in each.needs}
@@ -28,10 +29,12 @@ def every_length(sweep: Sweep) -> Iterator[Pins]:
     for at, place in enumerate(walked):
         rows = [other for other in sweep.free_axes[::-1] if other != place and other not in sweep.space.inner_axes]
         one_row = {other: 1 for other in rows if not other.from_end and sweep.space.sizes_with({other: 1})}
-        for length in EVERY_LENGTH if at < 2 else sweep.dealt(EVERY_LENGTH):
+        in_several = sweep.dealt(EVERY_LENGTH) if rows else []
+        spared = set(in_several if sweep.signature.rounded and sweep.among > 2 else ())
+        for length in (each for each in EVERY_LENGTH if each not in spared) if at < 2 else sweep.dealt(EVERY_LENGTH):
             first = list(sweep.with_lengths({**one_row, place: length}, long=False, ranks=sweep.ranks(1)))
             yield from first or sweep.with_lengths({place: length}, long=False)
-        for length in sweep.dealt(EVERY_LENGTH) if rows else ():
+        for length in in_several:
             yield from sweep.with_lengths({place: length}, long=False, shortest=2, ranks=sweep.ranks(2))
 
 

@@ -34,8 +34,10 @@ class Example:
         self._arguments = tuple(arguments)
         named = zip(_names(reference, len(arguments)), arguments, strict=True)
         self._leaves = [pair for name, argument in named for pair in _leaves(name, argument)]
-        is_training = any(getattr(value, "requires_grad", False) for _, value in self._leaves)
-        weights = common_weights(function, reference) if is_training else []
+        weights = []
+        if any(getattr(value, "requires_grad", False) for _, value in self._leaves):
+            copies = (value.detach().clone() if conversion.is_torch(value) else value for _, value in self._leaves)
+            weights = common_weights(function, reference, _rebuilt(self._arguments, copies))
         self._leaves += [(re.sub(r"\W|^(?=\d)", "_", each.name, flags=re.ASCII), each.of_function) for each in weights]
         values = [value for _, value in self._leaves]
         self.framework = "torch" if any(map(conversion.is_torch, values)) else "numpy"

@@ -3,6 +3,7 @@
 import copy
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 
@@ -14,15 +15,28 @@ class Weight(NamedTuple):
     of_function: Any
 
 
-def common_weights(function: Callable[..., Any], reference: Callable[..., Any]) -> list[Weight]:
-    """Those that are trained in both and have equal values. Where several are equal, their names decide."""
+def common_weights(function: Callable[..., Any], reference: Callable[..., Any], args: Sequence[Any]) -> list[Weight]:
+    """Those that are trained in both and have equal values. Where several are equal, their names decide.
+
+    The gradient of one that the function leaves to a layer of `torch.nn` is PyTorch's own work, and is left out.
+    """
     ours, theirs = _trained(function), _trained(reference)
     weights = []
     for name, parameter in theirs.items():
         equal, twins = ([key for key in each if _equal(each[key], parameter)] for each in (ours, theirs))
         if name in equal or len(equal) == len(twins) == 1:
             weights.append(Weight(name, parameter, ours[name if name in equal else equal[0]]))
-    return weights
+    if not weights:
+        return []
+    values, in_layers = [each.of_function.detach().clone() for each in weights], set[int]()
+
+    def note(module: Any, _: Any) -> None:
+        if type(module).__module__.startswith("torch.nn."):
+            in_layers.update(map(id, module.parameters(recurse=False)))
+
+    with sys.modules["torch.nn.modules.module"].register_module_forward_pre_hook(note), suppress(Exception):
+        stateless(function, [each.of_function for each in weights])(args, values)
+    return [each for each, value in zip(weights, values, strict=True) if id(value) not in in_layers]
 
 
 def stateless(

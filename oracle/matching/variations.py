@@ -1,6 +1,7 @@
 """Other data and layouts for the float tensors of one call, the most telling first."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,15 +13,25 @@ from oracle.generate import views
 from oracle.generate.data import filled
 from oracle.generate.families import rounded_families
 from oracle.generate.plan import Recipe, View
-from oracle.generate.values import ANY_TENSOR, Domain, Extreme, Fill
+from oracle.generate.values import ANY_TENSOR, Domain, Extreme, Fill, Positional
 from oracle.model.arguments import Args, Rng
 from oracle.model.case import Call, Case
 from oracle.model.errors import ReferenceFailed
 from oracle.model.tensor import DENSE, Array, DType, Layout, Shape, Tensor, is_float
 
-_FAMILIES = rounded_families(ANY_TENSOR)
+_SPARSE_VALUES = 1024
+
+
+def _sparse(rng: Rng, shape: Shape, domain: Domain) -> Array:
+    """So few values that even the longest sum has a tight bound. The last element is one of them."""
+    kept = rng.random(shape) * math.prod(shape) < _SPARSE_VALUES
+    kept.flat[-1] = True
+    return np.where(kept, _PLAIN(rng, shape, domain), 0)
+
+
+_FAMILIES = rounded_families(ANY_TENSOR) | {"sparse": [Positional(_sparse)]}
 _PLAIN = _FAMILIES["plain"][0]
-_FIRST_FAMILIES = ("plain", "offset", "large", "tiny", "narrow spread", "zeros", "large last term", "mixed scales")
+_FIRST_FAMILIES = ("sparse", "offset", "large offset", "large", "tiny", "narrow spread", "large last term")
 _VIEWS = ("transposed", "padded", "stepped", "misaligned", "expanded", "channels last", "reversed")
 
 

@@ -35,8 +35,8 @@ def log_softmax(x: Array) -> Array:
     """x - log(sum(exp(x))) along the last axis."""
     x = x.astype(np.float32)  # The cast says that the sum may not overflow float16.
     top = x.max(-1, keepdims=True)
-    # Subtracting the whole logsumexp at once is the less exact of the two usual orders, so both pass.
-    return x - (top + np.log(np.exp(x - top).sum(-1, keepdims=True)))
+    # A kernel may round the whole logsumexp. Another rounds `x - top` and then the result, which adding 0 allows.
+    return x - (top + np.log(np.exp(x - top).sum(-1, keepdims=True))) + 0
 
 
 @define(

@@ -16,8 +16,14 @@ from oracle.model.tensor import DTYPE_NAMES
 
 _BFLOAT16 = "Triton's interpreter computes bfloat16 wrongly, so that dtype needs a GPU"
 _LIBDEVICE = "the kernel uses libdevice, which Triton's interpreter lacks"
-_FLOAT_ARGUMENT = "the kernel uses a float argument as a tensor, and Triton's interpreter leaves it a Python float"
 _NO_DRIVER = "Triton asked for a GPU, as its autotuner does"
+_OWN_ERRORS = {
+    "'float' object has no attribute": (
+        "the kernel uses a float argument as a tensor, and Triton's interpreter leaves it a Python float"
+    ),
+    "All-NaN slice": "Triton's interpreter cannot take the argmax or argmin of a block of NaNs",
+}
+"""By what its error says."""
 
 
 def is_on() -> bool:
@@ -41,8 +47,9 @@ class Interpreter:
             if was_launched and not _computes_bfloat16():
                 self._without_bfloat16.add(request.kernel)
                 return Outcome(unsupported=True, unsent=_BFLOAT16)
-        if outcome.error == "InterpreterError" and "'float' object has no attribute" in outcome.detail:
-            return Outcome(unsupported=True, unsent=_FLOAT_ARGUMENT)
+        for words, reason in _OWN_ERRORS.items():
+            if outcome.error == "InterpreterError" and words in outcome.detail:
+                return Outcome(unsupported=True, unsent=reason)
         if outcome.error and (lack := self._watched(request, _lacks)[1]):
             return Outcome(unsupported=True, unsent=lack)
         return outcome

@@ -33,6 +33,14 @@ def test_cross_entropy_returns_strided_logits_as_their_own_gradient(liger):
     assert torch.equal(gradient(lambda x: liger.cross_entropy(x, target, "mean"), logits), logits)
 
 
+def test_cross_entropy_gives_nan_where_its_first_block_is_all_masked(liger):
+    """The running maximum is still -inf after that block, and it subtracts that from itself."""
+    logits, target = torch.zeros(1, 40_000), torch.tensor([39_999])
+    logits[0, :35_000] = -torch.inf
+    assert F.cross_entropy(logits, target).isfinite()
+    assert liger.cross_entropy(logits, target, "mean").isnan()
+
+
 def test_the_backward_pass_of_softmax_sums_in_bfloat16(liger):
     """The interpreter adds in order, so the error is larger here than in the tree of a GPU."""
     x, incoming = torch.randn(4096).bfloat16(), (1 + torch.randn(4096) / 10).bfloat16()

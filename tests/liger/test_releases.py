@@ -51,13 +51,21 @@ def test_a_bug_shows_before_its_fix_and_is_gone_after_it(release, kernel, wrong,
     assert any(oracle.replay(TARGET, each.file, kernel).ok for each in filter(is_the_bug, report.failures)), report
 
 
+def is_strided_gradient(failure):
+    return failure.kernel.endswith("_grad") and "strided" in failure.tags
+
+
+def has_a_masked_block(failure):
+    return "inf" in failure.tags and first_tensor(failure)["shape"][1] > 2**15
+
+
 @pytest.mark.parametrize(
     ("kernel", "is_confirmed"),
     [
         (ops.rms_norm.replace(sizes=ONE_BLOCK), lambda failure: False),
         (ops.swiglu.replace(sizes=ONE_BLOCK), lambda failure: False),
         (ops.softmax, lambda failure: failure.kernel == "softmax_grad" and "bfloat16" in failure.tags),
-        (ops.cross_entropy, lambda failure: failure.kernel == "cross_entropy_grad" and "strided" in failure.tags),
+        (ops.cross_entropy, lambda failure: is_strided_gradient(failure) or has_a_masked_block(failure)),
     ],
     ids=["rms_norm", "swiglu", "softmax", "cross_entropy"],
 )

@@ -222,8 +222,44 @@ def test_the_gradients_of_the_weights_are_checked_with_those_of_the_arguments(to
     assert all(each.grad is None for each in model.parameters())
 
 
+def test_a_stock_layer_is_not_blamed_for_the_gradients_of_its_weights(torch):
+    """On a CPU, PyTorch sums them in bfloat16."""
+    model = torch.nn.LayerNorm(4).bfloat16()
+    assert_matches(model, model, torch.randn(64, 4).bfloat16().requires_grad_(), **QUICK)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_a_deep_model_matches_itself_and_not_one_that_drops_terms(torch, dtype):
+    blocks = (layer for _ in range(4) for layer in (torch.nn.Linear(64, 64), torch.nn.LayerNorm(64), torch.nn.GELU()))
+    model, x = torch.nn.Sequential(*blocks).to(getattr(torch, dtype)), torch.randn(16, 64).to(getattr(torch, dtype))
+    assert_matches(model, model, x, **QUICK)
+    assert "on the given arguments\n" in failure_of(lambda x: model(x * (torch.arange(64) < 60)), model, x)
+
+
+def test_a_bound_that_would_let_zeros_pass_is_no_pass():
+    def chaotic(x):
+        for _ in range(12):
+            x = np.sin(100 * x + 1)
+        return x
+
+    assert "even a result of zeros might pass" in failure_of(np.zeros_like, chaotic, data(8), **QUICK)
+
+
+def test_a_long_sum_may_run_in_order_and_may_not_drop_terms():
+    x = np.abs(data(2**19))
+    assert_matches(lambda x: np.cumsum(x * x)[-1], lambda x: (x * x).sum(), x, **QUICK)
+    assert "differs" in failure_of(lambda x: (x * x)[: -(2**11)].sum(), lambda x: (x * x).sum(), x)
+
+
+def test_a_long_tensor_shrinks_to_the_value_that_matters():
+    x = data(100, 64)
+    x[50, 3] = 7.5
+    assert "np.array([0.0, 7.5, 0.0], np.float32)" in failure_of(lambda x: x + (x == 7.5), lambda x: x + 0, x)
+
+
 def test_a_variance_in_one_pass_fails():
     def one_pass(x):
         return (x * x).mean(-1) - x.mean(-1) ** 2
 
     assert "though not on the given" in failure_of(one_pass, lambda x: x.var(-1), data(2, 300))
+    assert "though not on the given" in failure_of(one_pass, lambda x: x.var(-1), data(2, 4096))

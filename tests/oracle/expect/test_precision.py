@@ -370,6 +370,14 @@ def test_a_nan_must_stay_in_its_row():
     assert not passes(case, np.full((2, 2), np.nan))
 
 
+def test_an_infinite_factor_of_a_computed_value_may_give_nan():
+    """PyTorch's batch norm multiplies x and the mean by the weight, and then subtracts."""
+    case = case_of(lambda x, weight: (x - x.mean()) * weight, F32([1, 2]), F32([np.inf]))
+    results = [-np.inf, np.inf], [np.nan, np.nan], [np.inf, np.inf], [0, 0]
+    assert [passes(case, got) for got in results] == [True, True, False, False]
+    assert not passes(case_of(lambda x, weight: x * weight, F32([1]), F32([np.inf])), [np.nan])
+
+
 def test_a_sum_with_an_infinite_term_is_not_finite():
     case = case_of(lambda x: x.sum(), F32([1, np.inf, 2]))
     assert [passes(case, got) for got in (np.inf, np.nan, -np.inf, 3)] == [True, True, False, False]

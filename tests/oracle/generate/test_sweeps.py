@@ -58,6 +58,13 @@ def test_each_inner_and_summed_axis_has_every_length(only_rule):
         assert {each[axis] for each in sizes if each["m"] > 1} >= set(range(257))
 
 
+def test_under_a_bound_each_dtype_has_every_length_and_each_length_has_one_row_and_several(only_rule):
+    only_rule(shape_sweeps.every_length)
+    parts = [plan.parts["x"] for plan in plans(oracle.ops.sum)]
+    assert len({(each.dtype, each.shape[-1]) for each in parts}) == 3 * 257
+    assert len({(np.prod(each.shape[:-1]) > 1, each.shape[-1]) for each in parts}) == 2 * 257
+
+
 def test_a_dropped_element_at_one_remainder(only_rule):
     def port(x):
         out = np.array(~x)

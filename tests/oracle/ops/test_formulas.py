@@ -38,6 +38,11 @@ def silu_that_clamps(x):
     return x / (1 + np.exp(-np.maximum(x, -30)))
 
 
+def log_softmax_that_rounds_twice(x):
+    shifted = (x - x.max(-1, keepdims=True)).astype(np.float32)
+    return (shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))).astype(x.dtype)
+
+
 def one_pass_layer_norm(x, weight, bias, eps):
     mean = x.mean(-1, keepdims=True)
     variance = np.maximum((x * x).mean(-1, keepdims=True) - mean * mean, 0)
@@ -55,6 +60,11 @@ def check(function, kernel):
 @pytest.mark.parametrize(("function", "kernel"), [(polynomial_gelu, ops.gelu), (silu_by_tanh, ops.silu)])
 def test_a_good_formula_passes(function, kernel):
     report = check(function, kernel)
+    assert report.ok, report
+
+
+def test_log_softmax_may_round_the_shifted_values():
+    report = oracle.check(log_softmax_that_rounds_twice, ops.log_softmax, seed=1, sweeps=False, cases=200, save=None)
     assert report.ok, report
 
 

@@ -26,6 +26,20 @@ def test_a_short_check_passes(name):
     assert report.ok, report
 
 
+def test_the_gradient_of_silu_may_be_that_of_its_formula(tmp_path):
+    """Near the root of the derivative, its two terms cancel and their roundings do not."""
+    torch = pytest.importorskip("torch")
+    x = torch.linspace(-1.4, -1.2, 27).repeat(100).bfloat16()
+    incoming = torch.linspace(1, 2, len(x)).bfloat16()
+    pytest.importorskip("safetensors.torch").save_file(
+        {"x": x, "grad_out": incoming}, file := tmp_path / "x.safetensors"
+    )
+    report = oracle.check(
+        lambda x: x * (1 / (1 + (-x).exp())), ops.silu.grad, declare="framework=torch", inputs=file, save=None
+    )
+    assert report.ok, report
+
+
 def test_a_hook_that_reads_results_need_not_detach_them():
     torch = pytest.importorskip("torch")
     declare = oracle.Declaration(dtypes=["float32"], convert=torch.from_numpy, read=lambda tensor: tensor.numpy())

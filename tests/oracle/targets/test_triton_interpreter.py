@@ -26,6 +26,8 @@ KERNELS = """
             value = cuda_libdevice.rsqrt(value)
         if HOW == "scaled":
             value *= scale.to(tl.float32)
+        if HOW == "argmax":
+            value += tl.argmax(tl.full([2], float("nan"), tl.float32), 0)
         if HOW == "typo":
             value = tl.no_such_function(value)
         tl.store(out, value + value)
@@ -36,7 +38,7 @@ KERNELS = """
             return out
         return function
 
-    double, rsqrt, cuda, scaled, typo = map(launching, ("", "rsqrt", "cuda", "scaled", "typo"))
+    double, rsqrt, cuda, scaled, argmax, typo = map(launching, ("", "rsqrt", "cuda", "scaled", "argmax", "typo"))
     tuned = launching("", triton.autotune([triton.Config({}, num_warps=n) for n in (1, 2)], key=[])(kernel))
 
     def eager(x):
@@ -51,7 +53,7 @@ KERNELS = """
 def test_a_kernel_is_not_blamed_for_the_interpreter(write):
     if not importlib.util.find_spec("triton"):
         pytest.skip("it needs Triton")
-    names = ["double", "rsqrt", "cuda", "scaled", "typo", "tuned", "eager", "mended"]
+    names = ["double", "rsqrt", "cuda", "scaled", "argmax", "typo", "tuned", "eager", "mended"]
     worker = WorkerClient(write("mine.py", KERNELS), names, Limits(), "cpu", {"TRITON_INTERPRET": "1"})
 
     def says(name, dtype="float32"):
@@ -65,6 +67,7 @@ def test_a_kernel_is_not_blamed_for_the_interpreter(write):
         assert "uses libdevice" in says("rsqrt")
         assert "uses libdevice" in says("cuda")
         assert "a Python float" in says("scaled")
+        assert "a block of NaNs" in says("argmax")
         assert "asked for a GPU" in says("tuned")
         assert "no_such_function" in says("typo")
         assert says("mended") == 1
