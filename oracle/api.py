@@ -55,7 +55,7 @@ class Case:
     """One call of one kernel, as `cases` draws it and `load` reads it. It prints as a call to paste."""
 
     def __init__(self, call: model.Call) -> None:
-        self._call, self.kernel, self.origin = call, call.kernel, call.origin
+        self._call, self.kernel, self.origin = call, call.kernel.name, call.origin
 
     @cached_property
     def _solved(self) -> model.Case:
@@ -64,13 +64,13 @@ class Case:
     @property
     def args(self) -> tuple[Any, ...]:
         """Fresh arguments, as a target gets them."""
-        return tuple(fresh_arguments(self._call.spec.params, self._call.inputs))
+        return tuple(fresh_arguments(self._call.kernel.params, self._call.inputs))
 
     def run(self, function: Callable[..., Any]) -> Any:
         """The function's result. With the tag `repeat`, the calls that a check makes before it come first."""
         case, args = self._solved, self.args
         for inputs, _ in same_data_other_attribute(case) if case.repeat else ():
-            earlier = fresh_arguments(case.spec.params, inputs)
+            earlier = fresh_arguments(case.kernel.params, inputs)
             with suppress(Exception):
                 function(*earlier)
         if other_data := case.repeat and same_call_other_data(case):
@@ -163,10 +163,10 @@ def cases(kernel: str | Kernel) -> "SearchStrategy[Case]":
     from oracle.generate.strategies import calls  # Hypothesis is slow to import.
 
     options = Options.of([kernel])
-    return calls(space_of(options.specs[options.named[0]])).map(Case).filter(lambda case: case.kind != "limit")
+    return calls(space_of(options.kernels[options.named[0]])).map(Case).filter(lambda case: case.kind != "limit")
 
 
 def load(path: StrPath, kernels: Kernels = None, *, define: Iterable[StrPath] = ()) -> list[Case]:
     """The cases in a file, or under a folder. `kernels` and the files `define` add your own `Kernel`s."""
-    specs = Options.of(kernels, define=define).specs
-    return [Case(case.read()) for case in stored_cases([Path(path)], specs, warnings.warn)]
+    known = Options.of(kernels, define=define).kernels
+    return [Case(case.read()) for case in stored_cases([Path(path)], known, warnings.warn)]

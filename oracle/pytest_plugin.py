@@ -50,31 +50,33 @@ def suite(
         options = Options.of(kernels, **shared)
         with started([target], options) as session:
             own = session.own_cases(shape, inputs)
-            specs = [spec for spec in session.specs if not own or spec.name in own.pins]
-            classes = {spec.name: KernelRun(each).classes for spec in specs for each in session.executors(spec)}
+            chosen = [kernel for kernel in session.kernels if not own or kernel.name in own.pins]
+            classes = {kernel.name: KernelRun(each).classes for kernel in chosen for each in session.executors(kernel)}
     except UsageError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     reports: dict[tuple[str, bool], Report] = {}
 
-    def report_of(kernel: str, request: pytest.FixtureRequest, *, saved_only: bool = False) -> Report:
+    def report_of(name: str, request: pytest.FixtureRequest, *, saved_only: bool = False) -> Report:
         """A case's class is known only once the reference has run, so one check serves all of a kernel's tests."""
-        if (kernel, saved_only) not in reports:
+        if (name, saved_only) not in reports:
             budget = replace(_budget(request.config, seed, cases, sweeps), own=own)
-            spec = options.specs[kernel]
-            asked = spec.forward.name if isinstance(spec, GradientKernel) and spec.forward.name in classes else kernel
+            kernel = options.kernels[name]
+            asked = (
+                kernel.forward.name if isinstance(kernel, GradientKernel) and kernel.forward.name in classes else name
+            )
             with started([target], replace(options, named=(asked,), save=corpus(request.config))) as session:
-                session.specs = [spec]
+                session.kernels = [kernel]
                 report = session.check(Budget(budget.seed, cases=0, sweeps=False) if saved_only else budget)
-            report.named = [kernel] * (kernel in options.named)
-            request.node.stash.setdefault(SAVED, []).extend((kernel, failure.case) for failure in report.failures)
-            reports[kernel, saved_only] = report
-        return reports[kernel, saved_only]
+            report.named = [name] * (name in options.named)
+            request.node.stash.setdefault(SAVED, []).extend((name, failure.case) for failure in report.failures)
+            reports[name, saved_only] = report
+        return reports[name, saved_only]
 
     @pytest.mark.parametrize(("kernel", "kind"), [(name, kind) for name, kinds in classes.items() for kind in kinds])
     def test(kernel: str, kind: str, request: pytest.FixtureRequest) -> None:
         __tracebackhide__ = True
         try:
-            if (kernel, False) not in reports and corpus_cases(corpus(request.config), [options.specs[kernel]], str):
+            if (kernel, False) not in reports and corpus_cases(corpus(request.config), [options.kernels[kernel]], str):
                 _fail_if_wrong(report_of(kernel, request, saved_only=True), kind, classes[kernel])
             report = report_of(kernel, request)
             # A kernel that was not compared is skipped only if the run as a whole means something.

@@ -35,7 +35,7 @@ class Contestant:
         """Kernels whose remaining rows are not worth another wait."""
         self.capabilities = self._worker.capabilities
         overrides = [self.capabilities.overrides, *target.overrides]
-        self.contracts = {name: contract_of(spec, overrides) for name, spec in KERNELS.items()}
+        self.contracts = {name: contract_of(kernel, overrides) for name, kernel in KERNELS.items()}
         self.allowances = {
             name: replace(Allowances.parse(contract.allow), fused=target.spelling != "fast")
             for name, contract in self.contracts.items()
@@ -43,14 +43,14 @@ class Contestant:
 
     def begin(self, case: Case) -> None:
         """Set up a row, in a new process if the last one died."""
-        self._kernel, contract = case.kernel, self.contracts[case.kernel]
+        self._kernel, contract = case.kernel.name, self.contracts[case.kernel.name]
         if not takes(contract, case.tensors):
             raise Unsupported("outside its DECLARATION")
         # A dense copy made beforehand would spare it work that the others are timed for. A peer makes its own.
         dense = (contract.dense or self.capabilities.dense) and self.target.spelling not in PEERS
-        if dense and case.tensors[0].layout.strides and case.kernel in self.capabilities.kernels:
+        if dense and case.tensors[0].layout.strides and case.kernel.name in self.capabilities.kernels:
             raise Unsupported("takes only dense tensors")
-        if case.kernel in self._hung_in:
+        if case.kernel.name in self._hung_in:
             raise Unsupported("it hung on another row of this kernel")
         try:
             self._worker.start()

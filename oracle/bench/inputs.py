@@ -15,12 +15,12 @@ _PERIOD, _DISTINCT = 4099, 17
 
 
 def row_case(row: Row) -> Case:
-    rng, spec = np.random.default_rng(0), KERNELS[row.kernel]
+    rng, kernel = np.random.default_rng(0), KERNELS[row.kernel]
     inputs = tuple(
         _tensor(a, rng) if isinstance(a, Operand) else Tensor.of(a) if isinstance(a, np.generic) else a
         for a in row.arguments
     )
-    return solve(Call(spec, inputs))
+    return solve(Call(kernel, inputs))
 
 
 def _tensor(operand: Operand, rng: np.random.Generator) -> Tensor:

@@ -65,19 +65,19 @@ def parse_case(line: bytes, kernels: Mapping[str, Kernel]) -> Call:
             "several outputs, bounds, an alias, a name for repeat, bfloat16 and float8 need format 2, "
             "and the line says 1"
         )
-    spec = kernels.get(record.kernel) or kernels.get(record.kernel.lower())
-    if spec is None:
+    kernel = kernels.get(record.kernel) or kernels.get(record.kernel.lower())
+    if kernel is None:
         raise ValueError(f"{unknown('kernel', record.kernel, kernels)} (a kernel of your own needs --define)")
-    if isinstance(record.repeat, str) and record.repeat not in spec.params:
-        raise ValueError(f"repeat: {unknown('parameter', record.repeat, spec.params)}")
-    inputs = _inputs(spec, record)
-    _check_size(spec, inputs)
+    if isinstance(record.repeat, str) and record.repeat not in kernel.params:
+        raise ValueError(f"repeat: {unknown('parameter', record.repeat, kernel.params)}")
+    inputs = _inputs(kernel, record)
+    _check_size(kernel, inputs)
     answer = _answer(record.expect) if record.expect else None
-    if answer and _is_judged_anew(record, answer, spec):
+    if answer and _is_judged_anew(record, answer, kernel):
         answer = None
-    in_place = next((name for name in spec.params if _IN_PLACE + name in record.tags), "")
+    in_place = next((name for name in kernel.params if _IN_PLACE + name in record.tags), "")
     out_view = next((view for view in OUT_VIEWS if _OUT_VIEW + view in record.tags), "dense")
-    return Call(spec, inputs, record.repeat, answer, cause=record.cause, failed_in_place=in_place, out_view=out_view)
+    return Call(kernel, inputs, record.repeat, answer, cause=record.cause, failed_in_place=in_place, out_view=out_view)
 
 
 def _check_size(kernel: Kernel, inputs: Args) -> None:
@@ -112,34 +112,38 @@ def misspelt_fields(line: bytes) -> Iterator[tuple[str, str]]:
             yield name, _KNOWN_NAMES[near[0]]
 
 
-def _inputs(spec: Kernel, record: CaseRecord) -> tuple[Any, ...]:
+def _inputs(kernel: Kernel, record: CaseRecord) -> tuple[Any, ...]:
     given: dict[str, Any] = {}
     for section, entries in (("tensors", record.tensors), ("attrs", record.attrs or {})):
         for name, entry in entries.items():
-            if name not in spec.params:
-                raise ValueError(str(unknown(f"argument of {spec.name}", name, spec.params)))
-            if (spec.params[name] in TENSOR_PARAMS) != (section == "tensors"):
+            if name not in kernel.params:
+                raise ValueError(str(unknown(f"argument of {kernel.name}", name, kernel.params)))
+            if (kernel.params[name] in TENSOR_PARAMS) != (section == "tensors"):
                 raise ValueError(f"{name} does not belong under {section}")
             is_tensor = isinstance(entry, records.TensorRecord)
-            given[name] = records.decode_tensor(name, entry) if is_tensor else _attribute(name, spec, entry)  # type: ignore[arg-type]
-    first = next(name for name, param in spec.params.items() if param == "tensor")
-    given = {**(spec.default_arguments(given[first].dtype) if first in given else {}), **given}
-    if missing := [name for name in spec.params if name not in given]:
-        raise ValueError(f"{spec.name} needs {', '.join(missing)}")
+            given[name] = records.decode_tensor(name, entry) if is_tensor else _attribute(name, kernel, entry)  # type: ignore[arg-type]
+    first = next(name for name, param in kernel.params.items() if param == "tensor")
+    given = {**(kernel.default_arguments(given[first].dtype) if first in given else {}), **given}
+    if missing := [name for name in kernel.params if name not in given]:
+        raise ValueError(f"{kernel.name} needs {', '.join(missing)}")
     for name, entry in record.tensors.items():
         if entry.alias:
-            if entry.alias.of not in record.tensors or {spec.params[name], spec.params[entry.alias.of]} != {"tensor"}:
+            if entry.alias.of not in record.tensors or {kernel.params[name], kernel.params[entry.alias.of]} != {
+                "tensor"
+            }:
                 raise ValueError(f"{name} is an alias of {entry.alias.of!r}, which is no tensor of the case")
-            given[name] = replace(given[name], alias=Alias(list(spec.params).index(entry.alias.of), entry.alias.start))
-    inputs = tuple(given[name] for name in spec.params)
-    for name, stored, shared in zip(spec.params, inputs, with_shared_values(inputs), strict=True):
+            given[name] = replace(
+                given[name], alias=Alias(list(kernel.params).index(entry.alias.of), entry.alias.start)
+            )
+    inputs = tuple(given[name] for name in kernel.params)
+    for name, stored, shared in zip(kernel.params, inputs, with_shared_values(inputs), strict=True):
         if shared is not stored and not (shared.alias and shared.data.tobytes() == stored.data.tobytes()):
             raise ValueError(f"{name} does not hold the values that lie where its alias points")
     return inputs
 
 
-def _attribute(name: str, spec: Kernel, value: Any) -> Any:
-    param = spec.params[name]
+def _attribute(name: str, kernel: Kernel, value: Any) -> Any:
+    param = kernel.params[name]
     if param == "float" and isinstance(value, str) and value.lower() in ("nan", "inf", "-inf"):
         return float(value)
     try:
@@ -186,7 +190,7 @@ def _output(out: records.TensorRecord, bound: records.BoundRecord | None) -> Out
 
 def case_record(case: Case, *, compact: bool = True, cause: str | None = None) -> CaseRecord:
     """A compact record leaves the result of a tiled or very large case to the reference."""
-    record = records.encode_case(case.kernel, case.spec.params, case.inputs, compact=compact)
+    record = records.encode_case(case.kernel.name, case.kernel.params, case.inputs, compact=compact)
     record.tags, record.repeat, record.cause = [case.kind, *sorted(case.tags)], compact and case.repeat, cause
     record.tags += [_OUT_VIEW + case.out_view] if case.tags & OUT_TAGS else []
     answer = case.recorded if case.recorded and case.recorded.positions is None else case.reference_answer

@@ -24,7 +24,7 @@ _PIECE_BYTES = 2**24
 class StoredCase(NamedTuple):
     """Where a sound case lies."""
 
-    spec: Kernel
+    kernel: Kernel
     size: int
     path: Path
     number: int
@@ -39,7 +39,7 @@ class StoredCase(NamedTuple):
                 with self.path.open("rb") as file:
                     file.seek(self.start)
                     line = _next_line(file) or b""
-            return replace(parse_case(line, {self.spec.name: self.spec}), origin=(str(self.path), self.number))
+            return replace(parse_case(line, {self.kernel.name: self.kernel}), origin=(str(self.path), self.number))
 
 
 class _Named(msgspec.Struct):
@@ -57,15 +57,15 @@ def stored_cases(
     return cases
 
 
-def corpus_cases(folder: Path, specs: Sequence[Kernel], warn: Warn) -> list[StoredCase]:
+def corpus_cases(folder: Path, kernels: Sequence[Kernel], warn: Warn) -> list[StoredCase]:
     """The cases of these kernels, the smallest first.
 
     A corpus need not exist yet. It outlives changes to a kernel's declaration, so a bad file gets only a warning.
     """
-    kernels, cases = {spec.name: spec for spec in specs}, list[StoredCase]()
+    by_name, cases = {kernel.name: kernel for kernel in kernels}, list[StoredCase]()
     for file in _case_files([folder] * folder.is_dir()):
         try:
-            cases.extend(_scan(file, kernels, warn, skip_others=True))
+            cases.extend(_scan(file, by_name, warn, skip_others=True))
         except UsageError as error:
             warn(f"A saved case cannot be read, so the rest of its file is left out: {error}")
     return sorted(cases, key=lambda case: case.size)
@@ -102,12 +102,12 @@ def _scan(path: Path, kernels: Mapping[str, Kernel], warn: Warn, *, skip_others:
                     return
                 if not line or (skip_others and not _is_of(line, kernels)):
                     continue
-                spec, size = _outline(parse_case(line, kernels))
+                kernel, size = _outline(parse_case(line, kernels))
                 for field, meant in misspelt_fields(line):
                     if field not in misspelt:
                         warn(f"WARNING: {path}:{number}: the unknown field {field!r} is ignored; did you mean {meant}?")
                         misspelt.add(field)
-            yield StoredCase(spec, size, path, number, line if offset is None else offset)
+            yield StoredCase(kernel, size, path, number, line if offset is None else offset)
 
 
 def _is_of(line: bytes, kernels: Mapping[str, Kernel]) -> bool:
@@ -116,7 +116,7 @@ def _is_of(line: bytes, kernels: Mapping[str, Kernel]) -> bool:
 
 
 def _outline(call: Call) -> tuple[Kernel, int]:
-    return call.spec, max(tensor.size for tensor in call.tensors)
+    return call.kernel, max(tensor.size for tensor in call.tensors)
 
 
 def _next_line(file: BinaryIO) -> bytes | None:

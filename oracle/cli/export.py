@@ -36,18 +36,18 @@ def export(
 
     options = Options.of(**selection, allow=allow or (), declare=declare or ())
     spellings = [target, os.path.realpath(target)] if options.with_table(target) and target else []
-    ports = [Port.of(options.specs[name], options, spellings) for name in options.named or options.specs]
+    ports = [Port.of(options.kernels[name], options, spellings) for name in options.named or options.kernels]
     form, selections = c_tables.FORM if format == Format.c else jsonl.FORM, []
     with progress_bar() as progress:
         for done, port in enumerate(ports):
             if progress:
-                progress(port.spec.name, done, len(ports))
+                progress(port.kernel.name, done, len(ports))
             selections.append(select(port, form, options))
     obstacles = [
-        f"Cases of {s.port.spec.name} are left out where {why}." for s in selections for why in sorted(s.obstacles)
+        f"Cases of {s.port.kernel.name} are left out where {why}." for s in selections for why in sorted(s.obstacles)
     ]
     chosen = [each for each in selections if each.small or each.large]
-    empty = [each.port.spec.name for each in selections if not (each.small or each.large)]
+    empty = [each.port.kernel.name for each in selections if not (each.small or each.large)]
     if empty and (options.named or not chosen):
         sizes = "" if form.large else f", and no tensor over {form.max_bytes} bytes"
         why = f"no case of {', '.join(empty)} is left to export; an export has no class limit{sizes}"
@@ -55,12 +55,12 @@ def export(
 
     files = jsonl.files(chosen)
     if format == Format.c:
-        files |= c_tables.files(chosen, options.specs.values())
+        files |= c_tables.files(chosen, options.kernels.values())
     earlier = write(folder, files)
 
     for port, small, large, _ in selections:
         terms = spelt(port.contract._replace(allow=tuple(dict.fromkeys((*options.allow, *port.contract.allow)))))
-        counts = f"{port.spec.name:<22}{len(small):>5} cases" + (f"{len(large):>5} large" if large else "")
+        counts = f"{port.kernel.name:<22}{len(small):>5} cases" + (f"{len(large):>5} large" if large else "")
         typer.echo("  ".join([counts, *terms]))
     total = sum(len(each.small) + len(each.large) for each in chosen)
     typer.echo(f"Wrote {total} cases to {folder}, in {sum(len(text.encode()) for text in files.values()):,} bytes.")

@@ -79,7 +79,7 @@ def init(
     move = [] if folder == Path() else [f"cd {shlex.quote(os.path.join(os.curdir, folder))}"]
     sources = (file if file == CATALOGUE else os.path.relpath(file, folder) for file in options.define)
     defines = "".join(f" --define {shlex.quote(source)}" for source in sources)
-    if kind != Kind.serve and (own := ", ".join(spec.name for spec in _own(options))):
+    if kind != Kind.serve and (own := ", ".join(each.name for each in _own(options))):
         typer.echo(f"Fill in {own}. An outline declines every case, which is no pass.")
     cflags = dict.fromkeys(f" {shlex.join(contract.cflags)}" for contract in contracts.values() if contract.cflags)
     steps = [step.format(cflags="".join(cflags)) for step in _NEXT[kind]]
@@ -100,7 +100,7 @@ def _files(kind: Kind, options: Options, contracts: Mapping[Kernel, Contract]) -
     if kind == Kind.c:
         return {"my_kernels.c": starters.c({kernel: contracts[kernel] for kernel in _own(options)}), **header}
     listed = {
-        kernel: each for kernel, each in contracts.items() if kernel.name in (options.with_gradients or options.specs)
+        kernel: each for kernel, each in contracts.items() if kernel.name in (options.with_gradients or options.kernels)
     }
     glue = glue_source(listed) if any(contract.call for contract in listed.values()) else ""
     return {"ko_serve.c": c_sources.serve_source(listed, glue), **header}
@@ -111,4 +111,4 @@ def _comes_from_autograd(kernel: Kernel) -> bool:
 
 
 def _own(options: Options) -> list[Kernel]:
-    return [options.specs[name] for name in options.named or options.specs if name not in KERNELS]
+    return [options.kernels[name] for name in options.named or options.kernels if name not in KERNELS]

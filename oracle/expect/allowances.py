@@ -114,7 +114,7 @@ class Allowances:
 
 def _admitted(case: Case, allowance: str, output: int, positions: Array) -> Iterable[Array]:
     """The other values that an allowance admits: those that the kernel lists, or else those of a run that flushes."""
-    kernel = case.spec
+    kernel = case.kernel
     is_listed = kernel.alternatives or kernel.copies or case.reference_answer.outputs[output].bound
     if allowance == "flush-subnormals" and not is_listed:
         return _flushed(kernel, output, positions, *case.inputs)
@@ -123,7 +123,7 @@ def _admitted(case: Case, allowance: str, output: int, positions: Array) -> Iter
 
 def _bounds(case: Case, like: Array, *, flushed: bool) -> Iterator[Array]:
     """A clamp's bounds are the single numbers among the arguments whose names say so."""
-    for name, value in zip(case.spec.params, case.inputs, strict=True):
+    for name, value in zip(case.kernel.params, case.inputs, strict=True):
         number = value.data if isinstance(value, Tensor) and value.size == 1 else value
         if name.lower().endswith(_BOUND_ENDINGS) and isinstance(number, np.ndarray | float | int):
             bound = np.array(number, ndmin=1).astype(like.dtype)
@@ -141,9 +141,9 @@ def _within(a: Array, b: Array, ulp: int) -> Array:
 
 @lru_cache(1)
 def _wider_outputs(case: Case, flushes: bool, tf32: bool) -> tuple[Output, ...]:
-    if not has_formula(case.spec):
-        return _answer_when_flushed(case.spec, case.inputs) if flushes else case.reference_answer.outputs
-    return in_pieces(partial(declared_outputs, flushes=flushes, tf32=tf32), case.spec, case.inputs).outputs
+    if not has_formula(case.kernel):
+        return _answer_when_flushed(case.kernel, case.inputs) if flushes else case.reference_answer.outputs
+    return in_pieces(partial(declared_outputs, flushes=flushes, tf32=tf32), case.kernel, case.inputs).outputs
 
 
 def _answer_when_flushed(kernel: Kernel, inputs: Args) -> tuple[Output, ...]:

@@ -11,14 +11,14 @@ from oracle.model.tensor import Array
 
 def copied(case: Case, positions: Array) -> Array:
     """Which of the elements at these flat positions keep the bits of a NaN."""
-    if case.spec.copies is None:
+    if case.kernel.copies is None:
         return np.zeros(len(positions), bool)
-    return np.asarray(case.spec.copies(_picker(case, positions), *case.plain_args()))
+    return np.asarray(case.kernel.copies(_picker(case, positions), *case.plain_args()))
 
 
 def alternatives(case: Case, allowance: str, positions: Array) -> Iterable[Array]:
     """The other values that the kernel admits at these flat positions, under this allowance."""
-    function = case.spec.alternatives.get(allowance)
+    function = case.kernel.alternatives.get(allowance)
     return function(_picker(case, positions), *case.plain_args()) if function else ()
 
 

@@ -17,7 +17,7 @@ _SHAPES_ONLY_FROM = 2**28
 
 def argument_tags(call: Call) -> list[str]:
     """Those that the kernel's declaration gives the arguments. They say whether the call is one that it has at all."""
-    kernel, signature, dtype = call.spec, call.spec.signature, call.tensors[0].dtype
+    kernel, signature, dtype = call.kernel, call.kernel.signature, call.tensors[0].dtype
     named = kernel.named(call.inputs)
     if signature.dtype_violation(named):
         return ["mixed-dtypes" if dtype in signature.dtypes_of(signature.first) else "other-dtype"]
@@ -28,7 +28,7 @@ def argument_tags(call: Call) -> list[str]:
 
 
 def _own_tags(call: Call) -> list[str]:
-    kernel = call.spec
+    kernel = call.kernel
     if kernel.tags.function is None:
         return []
     if any(tensor.tiled and tensor.size >= _SHAPES_ONLY_FROM for tensor in call.tensors):
@@ -66,7 +66,7 @@ def data_tags(call: Call, answer: Answer) -> Iterator[str]:
 
 def class_of(call: Call, tags: set[str], answer: Answer) -> CaseClass:
     """A kernel that lists calls outside its declaration means those that its reference refuses to be refused."""
-    kernel = call.spec
+    kernel = call.kernel
     implied = {kernel.tag_classes.get(tag) for tag in tags}
     limits = tags & tagging.LIMIT_TAGS
     if "limit" in implied or limits - ({"undeclared"} if answer.error and kernel.special_cases else set()):

@@ -27,8 +27,8 @@ def same_call_other_data(case: Case) -> Args | None:
     A user's reference may answer what the kernel's caller never sends, such as a zero divisor. So unless the kernel
     states its range, the decoy only moves the case's own values about.
     """
-    own, signature = _shapes(case.reference_answer), case.spec.signature
-    states_range = case.spec.strategy is None and not signature.rounded  # There a zero must not become a subnormal.
+    own, signature = _shapes(case.reference_answer), case.kernel.signature
+    states_range = case.kernel.strategy is None and not signature.rounded  # There a zero must not become a subnormal.
     for change in (_flipped, _rolled) if states_range else (_rolled,):
         inputs = with_shared_values(_each_tensor(case, change))
         if _outputs(case, inputs) == own:
@@ -41,10 +41,10 @@ def same_data_other_attribute(case: Case) -> list[tuple[Args, Outputs]]:
 
     A cache may hold only the last call. So unless the case names the one that comes last, that varies with its size.
     """
-    spec = case.spec
+    kernel = case.kernel
     if not case.answer.outputs or case.erratum or case.kind == "limit":
         return []
-    named, others = spec.named(case.inputs), _other_attributes(case)
+    named, others = kernel.named(case.inputs), _other_attributes(case)
     changed = [tuple((named | {name: value}).values()) for name, value in others.items()]
     turn = [*others].index(str(case.repeat)) + 1 if case.repeat in others else case.size % max(len(changed), 1)
     found = ((inputs, _outputs(case, inputs)) for inputs in changed[turn:] + changed[:turn])
@@ -54,14 +54,14 @@ def same_data_other_attribute(case: Case) -> list[tuple[Args, Outputs]]:
 def repetitions(case: Case) -> Iterator[Case]:
     """The case after earlier calls, in each order that may matter. There are none if it already has such calls."""
     if not case.repeat:
-        yield solve(Call(case.spec, case.inputs, repeat=True))
+        yield solve(Call(case.kernel, case.inputs, repeat=True))
         for name in _other_attributes(case) if len(same_data_other_attribute(case)) > 1 else ():
-            yield solve(Call(case.spec, case.inputs, repeat=name))
+            yield solve(Call(case.kernel, case.inputs, repeat=name))
 
 
 def _other_attributes(case: Case) -> dict[str, Any]:
     """Another value for each attribute that can change by itself."""
-    kernel, signature, named = case.spec, case.spec.signature, case.spec.named(case.inputs)
+    kernel, signature, named = case.kernel, case.kernel.signature, case.kernel.named(case.inputs)
     others = {}
     for name in (name for name, kind in kernel.params.items() if kind != "tensor" and named[name] is not None):
         is_tied = name in signature.size_attributes or signature.needed_by_a_draw(name)
@@ -73,7 +73,7 @@ def _other_attributes(case: Case) -> dict[str, Any]:
 
 
 def _candidates(case: Case, name: str) -> Iterator[Any]:
-    kernel, signature, named = case.spec, case.spec.signature, case.spec.named(case.inputs)
+    kernel, signature, named = case.kernel, case.kernel.signature, case.kernel.named(case.inputs)
     attribute, kind, sizes = signature.attributes.get(name), kernel.params[name], signature.bind(named)
     if isinstance(attribute, Int | Float):
         yield from reversed(attribute_range(attribute, signature.known(named, sizes)))
@@ -94,7 +94,7 @@ def _differs(a: Any, b: Any) -> bool:
 
 def _each_tensor(case: Case, change: Callable[[Tensor], Tensor]) -> Args:
     """Data that keeps to a pattern stays as it is, and so does data that another argument was drawn for."""
-    kernel, signature = case.spec, case.spec.signature
+    kernel, signature = case.kernel, case.kernel.signature
 
     def is_free(name: str) -> bool:
         return not (signature.tensors[name].is_patterned or signature.needed_by_a_draw(name))
@@ -121,7 +121,7 @@ def _rolled(tensor: Tensor) -> Tensor:
 
 def _outputs(case: Case, inputs: Args) -> Outputs | None:
     """For other arguments. There are none for a refusal, and it is None if the kernel's caller never sends them."""
-    kernel = case.spec
+    kernel = case.kernel
     if not kernel.checks_arguments and kernel.signature.violation(kernel.named(inputs)):
         return None
     try:

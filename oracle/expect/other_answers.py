@@ -53,7 +53,7 @@ def answered_by(asks: Mapping[Kernel, Ask]) -> Iterator[None]:
 
 def without_formula(call: Call) -> Answer:
     """The answer that the case was stored with, or else a missing one that has the declared shapes and dtypes."""
-    kernel, signature = call.spec, call.spec.signature
+    kernel, signature = call.kernel, call.kernel.signature
     if call.recorded:
         return call.recorded
     if rounded := next((each for each in signature.comparisons if isinstance(each, Rounded)), None):
@@ -85,11 +85,11 @@ def without_formula(call: Call) -> Answer:
 
 def from_other_target(call: Call, own: Answer) -> Answer:
     """`own`, unless another target answers this kernel. A call that a formula refuses is invalid for every target."""
-    ask = _ASKS.get().get(call.spec)
+    ask = _ASKS.get().get(call.kernel)
     if not ask or not own.outputs:
         return own
     outcome = ask(call, own)
-    if outcome.error in _REFUSALS and not has_formula(call.spec):
+    if outcome.error in _REFUSALS and not has_formula(call.kernel):
         return Answer(
             error="TypeError" if outcome.error == "TypeError" else "ValueError",
             why=outcome.detail,
@@ -99,7 +99,7 @@ def from_other_target(call: Call, own: Answer) -> Answer:
     if outcome.symptom or forms[0] != forms[1]:
         how = "declined" if outcome.unsupported else "failed"
         return own._replace(missing=f"there was no answer, because the target of --against {how}")
-    comparisons = call.spec.signature.comparisons
+    comparisons = call.kernel.signature.comparisons
     outputs = (
         Output(
             out.values.copy(),

@@ -13,7 +13,7 @@ from oracle.model.tensor import outline
 
 
 def comparison_of(case: Case, output: int) -> Comparison:
-    comparisons = case.spec.signature.comparisons
+    comparisons = case.kernel.signature.comparisons
     return comparisons[min(output, len(comparisons) - 1)]
 
 
@@ -25,9 +25,9 @@ def unsatisfied(case: Case, outputs: Sequence[Output]) -> int | None:
             continue
         results = native(
             [got.array for got, each in zip(outputs, comparisons, strict=True) if each == comparison],
-            case.spec.framework,
+            case.kernel.framework,
         )
-        args = native(arguments(case.inputs), case.spec.framework)
+        args = native(arguments(case.inputs), case.kernel.framework)
         try:
             with np.errstate(all="ignore"):
                 holds = comparison.predicate(tuple(results) if results[1:] else results[0], *args)
@@ -35,7 +35,7 @@ def unsatisfied(case: Case, outputs: Sequence[Output]) -> int | None:
             return index  # The result holds an index that is out of range.
         except Exception as error:
             raise UsageError(
-                f"the predicate of {case.kernel} failed with {error!r} on {outline(case.inputs)}"
+                f"the predicate of {case.kernel.name} failed with {error!r} on {outline(case.inputs)}"
             ) from error
         if not np.asarray(holds).all():
             return index

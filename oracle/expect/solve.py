@@ -36,17 +36,17 @@ def _require_ieee_mode(tiny: float = 2.0**-1022, half_step: float = 2.0**-53) ->
 def solve(call: Call) -> Case:
     _require_ieee_mode()
     own_tags, call = argument_tags(call), _with_float32_attributes(call)
-    spec, answer = call.spec, from_other_target(call, _answer(call, own_tags))
+    kernel, answer = call.kernel, from_other_target(call, _answer(call, own_tags))
     tags = {*own_tags, *data_tags(call, answer)}
     if (
         call.recorded
         and call.recorded.error
         and not answer.error
-        and DTYPE_NAMES[call.tensors[0].dtype] in spec.extended
+        and DTYPE_NAMES[call.tensors[0].dtype] in kernel.extended
     ):
         tags.add("other-dtype")  # It was stored for a target that has none of the extended dtypes.
     return Case(
-        spec,
+        kernel,
         call.inputs,
         call.repeat,
         None if answer.from_other_target else _with_bounds(call.recorded, answer),
@@ -57,16 +57,16 @@ def solve(call: Call) -> Case:
         reference_answer=answer,
         kind=class_of(call, tags, answer),
         tags=frozenset(tags),
-        erratum=next((tag for tag in own_tags if spec.tag_classes.get(tag) == "erratum"), ""),
+        erratum=next((tag for tag in own_tags if kernel.tag_classes.get(tag) == "erratum"), ""),
     )
 
 
 def _with_float32_attributes(call: Call) -> Call:
     """The reference and every target then get the same number, whether they round it or not."""
-    if not call.spec.float32:
+    if not call.kernel.float32:
         return call
-    named = call.spec.named(call.inputs)
-    named |= {name: float(np.float32(named[name])) for name in call.spec.float32}
+    named = call.kernel.named(call.inputs)
+    named |= {name: float(np.float32(named[name])) for name in call.kernel.float32}
     return replace(call, inputs=tuple(named.values()))
 
 
@@ -91,7 +91,7 @@ def _agrees(stored: Output, ours: Output, bound: Bound) -> bool:
 
 def _answer(call: Call, tags: list[str]) -> Answer:
     """A model answers only the calls that are valid as far as the tags tell. The reference answers the small ones."""
-    kernel, inputs = call.spec, call.inputs
+    kernel, inputs = call.kernel, call.inputs
     if not has_formula(kernel):
         return without_formula(call)
     is_valid = all(tag not in LIMIT_TAGS and kernel.tag_classes.get(tag) not in ("invalid", "limit") for tag in tags)

@@ -78,7 +78,7 @@ def compare(case: Case, outcome: Outcome, allowances: Allowances, strict: bool =
             verdicts[index] = Verdict(WRONG_VALUE, "the predicate of Satisfies is false", outputs[index], output=index)
         for verdict in verdicts:
             if verdict.symptom:
-                name = f"{case.spec.output_name(verdict.output)}: " * (len(outputs) > 1)
+                name = f"{case.kernel.output_name(verdict.output)}: " * (len(outputs) > 1)
                 return verdict._replace(detail=name + verdict.detail)
         if any(verdict is not PASS for verdict in verdicts):
             allowed = sum((Counter(verdict.allowed) for verdict in verdicts), Counter[str]())
@@ -91,7 +91,7 @@ def compare(case: Case, outcome: Outcome, allowances: Allowances, strict: bool =
 def _worth(case: Case, outputs: Sequence[Output], allowances: Allowances) -> Verdict:
     """What a pass of this case says. The least sharp of its outputs counts."""
     unjudged, shares, ulps, unstable = 0, list[float](), [], False
-    wanted = [index for index in range(len(outputs)) if index not in case.spec.unwanted(case.inputs)]
+    wanted = [index for index in range(len(outputs)) if index not in case.kernel.unwanted(case.inputs)]
     for index in wanted:
         expected, got = case.answer.outputs[index], outputs[index]
         if bound := (allowances.tf32 and allowances.wider_bound(case, index)) or expected.bound:

@@ -38,7 +38,7 @@ class Buckets:
 
     def add(self, execution: Execution) -> None:
         case, symptom = execution.case, execution.verdict.symptom
-        features = triggers(case.spec, case.tags) | (case.tags & DTYPE_TAGS)
+        features = triggers(case.kernel, case.tags) | (case.tags & DTYPE_TAGS)
         summary, bucket = TagSummary(1, case.tags, case.tags, case.size), self._bucket(execution, features)
         if bucket is None:
             self._buckets[symptom, case.kind, features] = Bucket(symptom, case.kind, features, summary, [execution])

@@ -47,8 +47,8 @@ def causes(
         return [name for name, fits in explanations if (among is None or name in among) and _holds(fits, bool(among))]
 
 
-def unchanged(spec: Kernel) -> str:
-    return f"{next(iter(spec.params))} is returned unchanged"
+def unchanged(kernel: Kernel) -> str:
+    return f"{next(iter(kernel.params))} is returned unchanged"
 
 
 def _holds(fits: Callable[[], Any], if_unknown: bool) -> bool:
@@ -64,12 +64,12 @@ def _holds(fits: Callable[[], Any], if_unknown: bool) -> bool:
 def _explanations(
     case: Case, outcome: Outcome, verdict: Verdict, allowances: Allowances
 ) -> Iterator[tuple[str, Callable[[], Any]]]:
-    spec, erratum, wrong = case.spec, case.erratum, verdict.wrong
+    kernel, erratum, wrong = case.kernel, case.erratum, verdict.wrong
     got, shape = (verdict.got.values, verdict.got.shape) if verdict.got else (None, ())
 
-    def gives(kernel: Callable[..., Any]) -> Callable[[], bool]:
+    def gives(formula: Callable[..., Any]) -> Callable[[], bool]:
         def fits() -> bool:
-            returned = kernel(*case.plain_args())
+            returned = formula(*case.plain_args())
             model = np.asarray(returned[verdict.output] if len(outcome.outputs) > 1 else returned)
             return got is not None and model.shape == shape and _same(model, got, spared())
 
@@ -77,7 +77,7 @@ def _explanations(
 
     def misreads(read: Callable[[Tensor], Array]) -> bool:
         """Whether the result is right for the tensors that a kernel would see if it read them so."""
-        values, its_shape, bound = declared_outputs(spec, _misread(case, read))[verdict.output]
+        values, its_shape, bound = declared_outputs(kernel, _misread(case, read))[verdict.output]
         if got is None or its_shape != shape:
             return False
         return bool(bound.holds(got).all()) if bound else _same(values, got, spared())
@@ -99,7 +99,7 @@ def _explanations(
 
     def inherited() -> bool:
         result = outcome.outputs[0].array if outcome.outputs else outcome.symptom or None
-        fits = spec.tags.inherited is not None and spec.tags.inherited(erratum, result, *case.plain_args())
+        fits = kernel.tags.inherited is not None and kernel.tags.inherited(erratum, result, *case.plain_args())
         return fits and not (verdict.symptom == WRONG_VALUE and loosenings())
 
     if case.recorded:
@@ -118,12 +118,12 @@ def _explanations(
         if "misaligned" in case.tags:
             yield "a view's offset is ignored", partial(misreads, _from_base)
         yield from rounding_causes.explanations(case, verdict)
-    yield from ((name, gives(kernel)) for name, kernel in spec.likely_causes.items())
+    yield from ((name, gives(formula)) for name, formula in kernel.likely_causes.items())
     if verdict.symptom == WRONG_VALUE and wrong is not None:
         # These describe the result more than they explain it, so a wrong formula that fits comes first.
         yield "the result is all zeros", lambda: not bits(got).any()
         yield "the result is never written", lambda: (got.view(np.uint8) == POISON).all()
-        yield unchanged(spec), gives(lambda x, *_: x)
+        yield unchanged(kernel), gives(lambda x, *_: x)
         yield _TAIL, lambda: _tail_untouched(case, got, wrong, shape)
         yield "the wrong elements are never written", lambda: (got[wrong].view(np.uint8) == POISON).all()
         # A bound already allows for rounding, so one step more is no matter of rounding.
@@ -143,7 +143,7 @@ def _tail_untouched(case: Case, got: Array, wrong: Array, shape: Shape) -> bool:
     x = case.tensors[0]
     blanks = [np.zeros_like(got), np.full(got.nbytes, POISON, np.uint8).view(got.dtype)]
     # Where most of the right result is a copy of x, a tail of x says nothing.
-    if x.shape == shape and x.dtype == got.dtype and not case.spec.copies:
+    if x.shape == shape and x.dtype == got.dtype and not case.kernel.copies:
         blanks.append(x.values.reshape(-1))
     for row in {len(got), math.prod(shape[-1:])}:
         for width in (2, 4, 8, 16, 32, 64):
@@ -156,7 +156,7 @@ def _tail_untouched(case: Case, got: Array, wrong: Array, shape: Shape) -> bool:
 def _misread(case: Case, read: Callable[[Tensor], Array]) -> Args:
     return tuple(
         Tensor.of(read(value)) if param == "tensor" and value is not None else value
-        for param, value in zip(case.spec.params.values(), case.inputs, strict=True)
+        for param, value in zip(case.kernel.params.values(), case.inputs, strict=True)
     )
 
 

@@ -192,7 +192,7 @@ class Grouper:
             if not (fitting := self._runner.causes(execution, fitting)):
                 return ""
         if self._formulas_fit_by_chance(first, fitting or (), len(sure)):
-            fitting = [cause for cause in fitting or () if cause not in first.minimal.case.spec.likely_causes]
+            fitting = [cause for cause in fitting or () if cause not in first.minimal.case.kernel.likely_causes]
         votes = Counter(cause for execution in doubtful for cause in self._runner.causes(execution, fitting or ()))
         fitting = sorted((c for c in fitting or () if votes[c] >= needed), key=lambda cause: -votes[cause])
         saved = first.minimal.case.cause
@@ -202,10 +202,10 @@ class Grouper:
         return next(iter(fitting), "")
 
     def _formulas_fit_by_chance(self, first: Shrunk, fitting: Sequence[str], examples: int) -> bool:
-        spec = first.minimal.case.spec
+        kernel = first.minimal.case.kernel
         if first.searched and first.triggers & {"strided", "aliased"}:
             return True  # The same values pass when they are dense and apart.
-        return examples >= _MANY_EXAMPLES and causes.unchanged(spec) in fitting
+        return examples >= _MANY_EXAMPLES and causes.unchanged(kernel) in fitting
 
 
 def _affordable(executions: Sequence[Execution]) -> Iterator[Execution]:

@@ -50,7 +50,7 @@ class Shrunk(NamedTuple):
         if self.flaky:
             # What is left of a case that fails only now and then says nothing of the mistake.
             return frozenset()
-        return triggers(case.spec, case.tags)
+        return triggers(case.kernel, case.tags)
 
     def fits(self, bucket: Bucket) -> bool:
         return self.symptom == bucket.symptom and self.triggers <= bucket.features
@@ -93,7 +93,7 @@ def minimize(
             return False  # The step left what a user's reference expects.
         if case.kind != "ordinary" and case.kind != best.case.kind:
             return False
-        if not triggers(case.spec, case.tags) <= triggers(case.spec, best.case.tags):
+        if not triggers(case.kernel, case.tags) <= triggers(case.kernel, best.case.tags):
             return False
         if not runner.would_report(case):
             return False
@@ -107,7 +107,7 @@ def minimize(
 
     out_view = "dense"
     with suppress(OutOfBudget):
-        if original.tags & OUT_TAGS and not accepts(Call(original.spec, original.inputs, original.repeat)):
+        if original.tags & OUT_TAGS and not accepts(Call(original.kernel, original.inputs, original.repeat)):
             out_view = original.out_view
         shrink(original, accepts)
     return best
@@ -159,9 +159,9 @@ def _needs_alignment(runner: Runner, minimal: Execution) -> bool:
     for shift in range(_NUMPY_ALIGNMENT, ALIGNMENT, _NUMPY_ALIGNMENT):
         inputs = tuple(
             _shifted(value, shift) if param == "tensor" and value is not None and not value.alias else value
-            for param, value in zip(case.spec.params.values(), case.inputs, strict=True)
+            for param, value in zip(case.kernel.params.values(), case.inputs, strict=True)
         )
-        moved = runner.run(solve(Call(case.spec, inputs, case.repeat, out_view=case.out_view)), short_timeout=True)
+        moved = runner.run(solve(Call(case.kernel, inputs, case.repeat, out_view=case.out_view)), short_timeout=True)
         if not (moved.verdict.symptom or moved.outcome.unsupported):
             return True
     return False

@@ -39,7 +39,7 @@ def mismatches_of(execution: Execution) -> list[Mismatch]:
         for at, flat in zip(shown, _flat_positions(execution, shown), strict=True)
     ]
     for mismatch in mismatches if output is not None else ():
-        mismatch.output_name = execution.case.spec.output_name(verdict.output)
+        mismatch.output_name = execution.case.kernel.output_name(verdict.output)
     if bound:
         with np.errstate(all="ignore"):
             distances = errors(bound, expected, shown, got[shown])

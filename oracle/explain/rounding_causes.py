@@ -33,7 +33,7 @@ _FITTING_SHARE = 0.9
 
 def explanations(case: Case, verdict: Verdict) -> Iterator[tuple[str, Callable[[], bool]]]:
     """Each cause, and the test of whether it fits."""
-    signature, bound = case.spec.signature, case.answer.outputs[verdict.output].bound
+    signature, bound = case.kernel.signature, case.answer.outputs[verdict.output].bound
     if signature.accumulate is None or not bound or bound.slack is None:
         return
     models = _Models(case, verdict)
@@ -50,8 +50,8 @@ def explanations(case: Case, verdict: Verdict) -> Iterator[tuple[str, Callable[[
 
 def is_mixed_precision(case: Case, verdict: Verdict) -> bool:
     """Whether a result that fails under `Exact` or `Rounded` would pass under `MixedPrecision`."""
-    signature, got = case.spec.signature, verdict.got
-    if case.spec.model or verdict.symptom != WRONG_VALUE or not got:
+    signature, got = case.kernel.signature, verdict.got
+    if case.kernel.model or verdict.symptom != WRONG_VALUE or not got:
         return False
     declared = comparison_of(case, verdict.output)
     if type(declared) not in (Exact, Rounded) or case.size > _MAX_RETRIED:
@@ -61,7 +61,7 @@ def is_mixed_precision(case: Case, verdict: Verdict) -> bool:
     mixed = MixedPrecision(declared.accumulate, declared.over) if isinstance(declared, Rounded) else MixedPrecision()
     try:
         evaluate = partial(declared_outputs, comparisons=[mixed] * len(signature.comparisons))
-        expected, shape, bound = in_pieces(evaluate, case.spec, case.inputs).outputs[verdict.output]
+        expected, shape, bound = in_pieces(evaluate, case.kernel, case.inputs).outputs[verdict.output]
     except Exception:
         return False  # The reference needs the arguments' own dtypes.
     if not bound or (shape, expected.dtype) != (got.shape, got.values.dtype):
@@ -76,7 +76,7 @@ def _tail(width: int, terms: int) -> slice:
 
 class _Models:
     def __init__(self, case: Case, verdict: Verdict) -> None:
-        signature, bound = case.spec.signature, case.answer.outputs[verdict.output].bound
+        signature, bound = case.kernel.signature, case.answer.outputs[verdict.output].bound
         assert signature and bound and verdict.got and verdict.wrong is not None  # noqa: PT018
         self._case, self._signature, self._output, self._wrong = case, signature, verdict.output, verdict.wrong
         self._exact, self._slack = np.asarray(bound.exact), np.asarray(bound.slack)
@@ -124,7 +124,7 @@ class _Models:
         """For each tensor: its place among the arguments, and its axes that are in `over`, or else in no output."""
         kept = {axis.text for axes in self._signature.output_axes for axis in axes}
         over = {name for each in self._signature.rounded for name in each.over or ()}
-        for at, (name, tensor) in enumerate(self._case.spec.named(self._case.inputs).items()):
+        for at, (name, tensor) in enumerate(self._case.kernel.named(self._case.inputs).items()):
             if name in self._signature.tensors and tensor is not None:
                 spans = positions(self._signature.axes[name], tensor.ndim) or ()
                 summed = (span for axis, span in spans if axis.text in over or (not over and axis.text not in kept))
@@ -134,7 +134,7 @@ class _Models:
         return spacing(values, self._dtype) if is_float(self._dtype) else 1.0
 
     def _gives(self, args: list[Any], tracer: Tracer | None = None) -> bool:
-        outputs = wide_results(self._case.spec, args, tracer)
+        outputs = wide_results(self._case.kernel, args, tracer)
         model = outputs[self._output].reshape(-1).astype(np.float64)
         room = self._slack * np.fmax(1, np.abs(model / np.where(self._exact == 0, np.inf, self._exact)))
         endless = ~np.isfinite(self._got) & ~np.isfinite(model.astype(self._dtype).astype(np.float64))

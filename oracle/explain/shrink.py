@@ -53,13 +53,13 @@ def shrink(call: Call, accepts: Callable[[Call], bool]) -> Call:
         _values,
     )
     seen = {_identity(call)}
-    seeds = range(_REDRAWS if call.spec.signature.drawn and not call.spec.checks_arguments else 1)
+    seeds = range(_REDRAWS if call.kernel.signature.drawn and not call.kernel.checks_arguments else 1)
 
     def step(move: Callable[[Call], Iterable[Args]]) -> bool:
         nonlocal call
         for inputs, seed in ((inputs, seed) for inputs in move(call) for seed in seeds):
-            if (kept := conformed(call.spec, inputs, call.inputs, seed)) is not None:
-                candidate = Call(call.spec, _still_aliased(kept, call.inputs), call.repeat)
+            if (kept := conformed(call.kernel, inputs, call.inputs, seed)) is not None:
+                candidate = Call(call.kernel, _still_aliased(kept, call.inputs), call.repeat)
                 if (identity := _identity(candidate)) not in seen:
                     seen.add(identity)
                     if accepts(candidate):
@@ -68,10 +68,10 @@ def shrink(call: Call, accepts: Callable[[Call], bool]) -> Call:
         return False
 
     try:
-        if call.repeat and accepts(once := Call(call.spec, call.inputs)):
+        if call.repeat and accepts(once := Call(call.kernel, call.inputs)):
             call = once
         apart = Call(
-            call.spec, _with(call.inputs, {i: replace(t, alias=None) for i, t in _tensors(call).items()}), call.repeat
+            call.kernel, _with(call.inputs, {i: replace(t, alias=None) for i, t in _tensors(call).items()}), call.repeat
         )
         if any(tensor.alias for tensor in call.tensors) and accepts(apart):
             call = apart
@@ -123,9 +123,9 @@ def _tensors(call: Call) -> dict[int, Tensor]:
 
 def _unbroadcast(call: Call) -> Iterator[Args]:
     """The same call on vectors. It has more elements, but shows whether broadcasting is part of a fault."""
-    axes, names = call.spec.signature.axes, list(call.spec.params)
+    axes, names = call.kernel.signature.axes, list(call.kernel.params)
     tensors = {at: t for at, t in _tensors(call).items() if any(axis.broadcasts for axis in axes[names[at]])}
-    shapes = call.spec.output_shapes(call.inputs)
+    shapes = call.kernel.output_shapes(call.inputs)
     is_elementwise = len({axes[names[at]] for at in tensors}) == 1 and all(len(axes[names[at]]) == 1 for at in tensors)
     if is_elementwise and shapes and len({t.shape for t in tensors.values()}) > 1 and 0 < math.prod(shapes[0]) <= 2**18:
         whole = np.broadcast_arrays(*(tensor.values for tensor in tensors.values()))
@@ -137,9 +137,9 @@ def _per_axis_lists(call: Call) -> Iterator[Args]:
 
     An axis goes together with its entries, or gets shorter together with one of them.
     """
-    x, kinds = call.tensors[0], call.spec.params.values()
+    x, kinds = call.tensors[0], call.kernel.params.values()
     lists = {at: call.inputs[at] for at, kind in enumerate(kinds) if kind == "ints"}
-    if not lists or x.size >= 2**24 or not (call.spec.checks_arguments or call.spec.strategy is not None):
+    if not lists or x.size >= 2**24 or not (call.kernel.checks_arguments or call.kernel.strategy is not None):
         return
     for axis, size in enumerate(x.shape):
         entries = [each[axis] for each in lists.values() if axis < len(each)]
@@ -166,8 +166,8 @@ def _without(entries: Any, at: int) -> Any:
 
 
 def _absent(call: Call) -> Iterator[Args]:
-    declared = call.spec.signature.tensors
-    for index, name in enumerate(call.spec.params):
+    declared = call.kernel.signature.tensors
+    for index, name in enumerate(call.kernel.params):
         if name in declared and declared[name].optional:
             yield _with(call.inputs, {index: None})
 
@@ -201,9 +201,9 @@ def _groups(call: Call) -> list[Axes]:
 
 def _declared_groups(call: Call) -> Iterable[Axes]:
     """The axes of one name, but for those that broadcast."""
-    declared, named = call.spec.signature, dict[tuple[str, int], list[tuple[int, int]]]()
+    declared, named = call.kernel.signature, dict[tuple[str, int], list[tuple[int, int]]]()
     for index, tensor in _tensors(call).items():
-        for axis, span in positions(declared.axes[list(call.spec.params)[index]], tensor.ndim) or ():
+        for axis, span in positions(declared.axes[list(call.kernel.params)[index]], tensor.ndim) or ():
             for at in span:
                 named.setdefault((axis.text, span.stop - at), []).append((index, at))
     for axes in named.values():
@@ -253,8 +253,8 @@ def _shorter_axes(call: Call) -> Iterator[Args]:
 
 def _allowed_sizes(call: Call, size: int) -> list[int]:
     """Shorter sizes that a constraint may ask for: those that it lists, and multiples."""
-    signature = call.spec.signature
-    known = signature.bind(call.spec.named(call.inputs)) or {}
+    signature = call.kernel.signature
+    known = signature.bind(call.kernel.named(call.inputs)) or {}
     listed = {each for rule in signature.sizes.values() for each in rule.choices}
     factors = {evaluated(rule.factor, known) or 1 for rule in signature.sizes.values()} - {1}
     least = {evaluated(rule.low, known) or 1 for rule in signature.sizes.values()}
@@ -278,8 +278,8 @@ def _fewer_axes(call: Call) -> Iterator[Args]:
 
 
 def _attributes(call: Call) -> Iterator[Args]:
-    signature, defaults = call.spec.signature, call.spec.default_arguments(call.tensors[0].dtype)
-    for index, (name, value) in enumerate(zip(call.spec.params, call.inputs, strict=True)):
+    signature, defaults = call.kernel.signature, call.kernel.default_arguments(call.tensors[0].dtype)
+    for index, (name, value) in enumerate(zip(call.kernel.params, call.inputs, strict=True)):
         declared = signature.attributes.get(name)
         simpler = [*([defaults[name]] if name in defaults else []), *_simpler_attributes(call, name, declared)]
         if declared:
@@ -289,15 +289,15 @@ def _attributes(call: Call) -> Iterator[Args]:
 
 def _simpler_attributes(call: Call, name: str, declared: Attribute | None) -> list[Any]:
     """The simplest first. Of a strategy, only values that it has drawn are known to be allowed."""
-    signature, named = call.spec.signature, call.spec.named(call.inputs)
+    signature, named = call.kernel.signature, call.kernel.named(call.inputs)
     value, sizes = named[name], signature.bind(named)
     if isinstance(declared, OneOf):
         return list(declared.values)
     if isinstance(declared, Sampled):
         return [declared.values[0], *sorted(declared.values, key=_simplicity)[:8]]
-    if isinstance(declared, Drawn) and not call.spec.checks_arguments:
+    if isinstance(declared, Drawn) and not call.kernel.checks_arguments:
         known = {"dtype": call.tensors[0].dtype} | named | (sizes or {})
-        drawn = [READERS[call.spec.params[name]](drawn_value(name, declared, known, seed)) for seed in range(12)]
+        drawn = [READERS[call.kernel.params[name]](drawn_value(name, declared, known, seed)) for seed in range(12)]
         return [drawn[0], *sorted((each for each in drawn if _simplicity(each) < _simplicity(value)), key=_simplicity)]
     if isinstance(value, list):
         return [[*value[:i], less, *value[i + 1 :]] for i, entry in enumerate(value) for less in _nearer(entry)]
@@ -332,9 +332,9 @@ def _nearer(number: Any) -> list[Any]:
 
 
 def _values(call: Call) -> Iterator[Args]:
-    defaults = call.spec.default_arguments(call.tensors[0].dtype)
+    defaults = call.kernel.default_arguments(call.tensors[0].dtype)
     for index, tensor in _tensors(call).items():
-        default = defaults.get(list(call.spec.params)[index])
+        default = defaults.get(list(call.kernel.params)[index])
         if tensor.size < 2**24 and (not isinstance(default, Tensor) or default.data.tobytes() != tensor.data.tobytes()):
             for data in _simpler_data(tensor.data):
                 # Elements that share their memory must stay equal.

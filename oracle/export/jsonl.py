@@ -25,8 +25,8 @@ def files(chosen: Sequence[Selection]) -> dict[str, str]:
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(CaseRecord)}
     texts = {}
     for port, small, large, _ in chosen:
-        texts[f"{port.spec.name}.jsonl"] = _lines(_record(case, port, large=False) for case in small)
-        texts[f"large/{port.spec.name}.jsonl"] = _lines(_record(case, port, large=True) for case in large)
+        texts[f"{port.kernel.name}.jsonl"] = _lines(_record(case, port, large=False) for case in small)
+        texts[f"large/{port.kernel.name}.jsonl"] = _lines(_record(case, port, large=True) for case in large)
     texts["case.schema.json"] = msgspec.json.format(msgspec.json.encode(schema)).decode() + "\n"
     return {name: text for name, text in texts.items() if text}
 
@@ -40,5 +40,5 @@ def _record(case: Case, port: Port, *, large: bool) -> CaseRecord:
     record, outputs = case_record(case, compact=large), widened(case, port.allowances)
     record.expect = records.encode_expect(outputs, compact=large, tensor=packed if large else Tensor)
     record.source = OUR_SOURCE
-    records.add_layouts(record, case.spec.params, case.inputs)
+    records.add_layouts(record, case.kernel.params, case.inputs)
     return record

@@ -84,7 +84,7 @@ def _adds(case: Case, index: int, allowances: Allowances) -> bool:
 
 
 def _variants(case: Case, like: Array) -> Iterator[Array]:
-    for allowance in case.spec.alternatives:
+    for allowance in case.kernel.alternatives:
         yield from alternatives(case, allowance, np.arange(like.size))
 
 

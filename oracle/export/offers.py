@@ -48,7 +48,7 @@ def size_offers(case: Call) -> set[Offer]:
 
     They follow from the inputs, so that the reference runs only on the cases that are taken.
     """
-    shape = (case.spec.output_shapes(case.inputs) or [case.tensors[0].shape])[0]
+    shape = (case.kernel.output_shapes(case.inputs) or [case.tensors[0].shape])[0]
     size, row = math.prod(shape), shape[-1] if shape else 1
     if size % 16 == 0:
         return set()  # It leaves no remainder to get wrong.
@@ -80,7 +80,7 @@ def _pattern(shape: Shape) -> Shape:
 
 
 def _named(case: Call) -> Iterator[tuple[str, Tensor]]:
-    arguments = zip(case.spec.params, case.inputs, strict=True)
+    arguments = zip(case.kernel.params, case.inputs, strict=True)
     return ((name, value) for name, value in arguments if isinstance(value, Tensor))
 
 
@@ -98,7 +98,7 @@ def _near_misses(case: Case) -> Iterator[Offer]:
     """For a refusal: how the other shapes and lists lie against the axes of the first tensor, counted from the last."""
     dims = case.tensors[0].shape[::-1]
     yield "reason", re.sub(r"[-\d]+|\(.*?\)|\[.*?\]", "", case.answer.why), *(min(t.ndim, 2) for t in case.tensors)
-    for name, value in list(zip(case.spec.params, case.inputs, strict=True))[1:]:
+    for name, value in list(zip(case.kernel.params, case.inputs, strict=True))[1:]:
         entries = value.shape if isinstance(value, Tensor) else value if isinstance(value, list) else None
         if entries is not None:
             yield "refused ranks", name, min(len(dims), 5), min(len(entries), 5)
@@ -151,7 +151,7 @@ def _values(case: Case, result: Array) -> Iterator[Offer]:
 
 
 def _attribute_magnitudes(case: Case) -> Iterator[Offer]:
-    for name, value in zip(case.spec.params, case.inputs, strict=True):
+    for name, value in zip(case.kernel.params, case.inputs, strict=True):
         for entry in value if isinstance(value, list) else [value]:
             if isinstance(entry, float):
                 yield name, case.tensors[0].dtype.name, math.copysign(1, entry), math.frexp(entry)[1]
@@ -164,7 +164,7 @@ def _mistakes(case: Case, result: Array) -> Iterator[Offer]:
     args, dtype, right = case.plain_args(), DTYPE_NAMES[result.dtype], result.tobytes()
     nan = np.isnan(result)
     with warnings.catch_warnings(action="ignore"):
-        for name, mistake in case.spec.likely_causes.items():
+        for name, mistake in case.kernel.likely_causes.items():
             try:
                 got = np.asarray(mistake(*args))
             except (ArithmeticError, LookupError, TypeError, ValueError):

@@ -43,15 +43,15 @@ _PACKED_BYTES = 2**16
 class Port(NamedTuple):
     """What an export knows of the implementation of one kernel."""
 
-    spec: Kernel
+    kernel: Kernel
     contract: Contract
     allowances: Allowances
 
     @classmethod
-    def of(cls, spec: Kernel, options: Options, names: Sequence[str] = ()) -> "Port":
+    def of(cls, kernel: Kernel, options: Options, names: Sequence[str] = ()) -> "Port":
         """`names` are those of a TARGET, whose contract the project may hold."""
-        contract = as_offered(contract_of(spec, options.overrides_for(names)), spec, Capabilities((), is_c=True))
-        return cls(spec, contract, Allowances.parse((*options.allow, *contract.allow)))
+        contract = as_offered(contract_of(kernel, options.overrides_for(names)), kernel, Capabilities((), is_c=True))
+        return cls(kernel, contract, Allowances.parse((*options.allow, *contract.allow)))
 
 
 class Form(NamedTuple):
@@ -78,7 +78,7 @@ class Selection(NamedTuple):
 
 
 def select(port: Port, form: Form, options: Options) -> Selection:
-    spec, obstacles = port.spec, set[str]()
+    kernel, obstacles = port.kernel, set[str]()
     contract = port.contract._replace(dense=port.contract.dense or not form.strided)
 
     def admitted(call: Call) -> Case | None:
@@ -94,10 +94,10 @@ def select(port: Port, form: Form, options: Options) -> Selection:
         return case if case and _worth_storing(case, port) else None
 
     small, large = [], []
-    stream = Stream(space_of(spec), _SEED, count=_RANDOM_PLANS, extended=options.asked_dtypes(spec, contract))
+    stream = Stream(space_of(kernel), _SEED, count=_RANDOM_PLANS, extended=options.asked_dtypes(kernel, contract))
     within_reach = (index for index, pins in enumerate(stream.pins) if form.large or pins.size <= 2 * form.max_bytes)
     for drawn in map(stream.call, within_reach):
-        if spec.signature.dtype_violation(spec.named(drawn.inputs)) or not takes(contract, drawn.tensors):
+        if kernel.signature.dtype_violation(kernel.named(drawn.inputs)) or not takes(contract, drawn.tensors):
             continue
         if (foreseen := _foreseen_bytes(drawn)) <= form.max_bytes:
             case = admitted(_each_tensor(drawn, lambda tensor: _written_out(tensor, form.aliased)))
@@ -130,7 +130,7 @@ def packed(values: Array, shape: Shape) -> Tensor:
 
 def _each_tensor(call: Call, change: Callable[[Tensor], Tensor]) -> Call:
     inputs = tuple(change(value) if isinstance(value, Tensor) else value for value in call.inputs)
-    return Call(call.spec, inputs)
+    return Call(call.kernel, inputs)
 
 
 def _written_out(tensor: Tensor, aliased: bool) -> Tensor:
@@ -145,7 +145,7 @@ def _short_tiled(tensor: Tensor) -> Tensor:
 
 def _foreseen_bytes(case: Call) -> int:
     """Of the largest tensor, without a run of the reference."""
-    result = max(map(math.prod, case.spec.output_shapes(case.inputs) or [()])) * case.tensors[0].dtype.itemsize
+    result = max(map(math.prod, case.kernel.output_shapes(case.inputs) or [()])) * case.tensors[0].dtype.itemsize
     return max(result, *(tensor.size * tensor.dtype.itemsize for tensor in case.tensors))
 
 

@@ -29,7 +29,7 @@ _BATCH_SECONDS = 0.1
 
 def fuzz(session: Session, budget: Budget, max_elements: float = math.inf, *, rivals: bool = False) -> Report:
     """With `rivals`, the session's targets are compared with each other. A campaign that is stopped has a report."""
-    kernels = [spec.name for spec in session.specs if not rivals or _with_rivals(session.executors(spec))]
+    kernels = [kernel.name for kernel in session.kernels if not rivals or _with_rivals(session.executors(kernel))]
     if not kernels:
         raise UsageError(f"{' and '.join(target.name for target in session.targets)} have no kernel in common")
     notes: list[str] = []
@@ -58,8 +58,8 @@ class _Campaign(Source):
         """Each job makes cases of its own."""
         self._began, seed, cases = time.monotonic(), self.budget.seed, {}
         for kernel, (first, *_) in runs.items():
-            steering = Steering(first.executor.spec, seed, self.max_elements, first.executor.extended_dtypes)
-            cases[kernel] = steering.cases(generator(first.executor.spec, seed, f"job {job}"))
+            steering = Steering(first.executor.kernel, seed, self.max_elements, first.executor.extended_dtypes)
+            cases[kernel] = steering.cases(generator(first.executor.kernel, seed, f"job {job}"))
         turn = min(_TURN_SECONDS, (self.budget.time_limit or math.inf) / len(runs) / 2)
         most = dict.fromkeys(runs, 1)
         for kernel in itertools.cycle(runs):
@@ -93,7 +93,7 @@ def _with_rivals(executors: Sequence[Executor]) -> list[Executor]:
         others = (each.target for each in executors if each.target is not ours)
         return next((other for other in others if not (other.strict and ours.strict)), None)
 
-    return [Executor(e.target, e.spec, e.options, rival) for e in executors if (rival := rival_of(e.target))]
+    return [Executor(e.target, e.kernel, e.options, rival) for e in executors if (rival := rival_of(e.target))]
 
 
 def _some(cases: Iterator[Case], most: int) -> Iterator[Case]:

@@ -38,18 +38,18 @@ def fuzz_one_input(
     options, stack = Options.of(kernels, save=save, **shared), ExitStack()
     with stack:
         session = stack.enter_context(started([target], options))
-        entries = [(spec, decoder(space_of(spec)), session.executors(spec)) for spec in session.specs]
+        entries = [(kernel, decoder(space_of(kernel)), session.executors(kernel)) for kernel in session.kernels]
         close = stack.pop_all().close
 
     def test_one_input(data: bytes) -> None:
-        spec, decode, executors = entries[data[0] % len(entries) if data else 0]
+        kernel, decode, executors = entries[data[0] % len(entries) if data else 0]
         drawn = decode(bytes(data[1:]) + bytes(CHOICE_BYTES))
         if drawn is None:
             return
         plan, used = drawn
-        call = realize(spec, plan)
+        call = realize(kernel, plan)
         overlaid = _overlaid(call.inputs, data[1 + len(used) :])
-        case = solve(replace(call, inputs=overlaid) if _takes_any_data(spec, overlaid) else call)
+        case = solve(replace(call, inputs=overlaid) if _takes_any_data(kernel, overlaid) else call)
         for run in map(KernelRun, executors):
             run.feed(case)
             if run.failing:
@@ -61,9 +61,9 @@ def fuzz_one_input(
     return test_one_input
 
 
-def _takes_any_data(spec: Kernel, inputs: Args) -> bool:
+def _takes_any_data(kernel: Kernel, inputs: Args) -> bool:
     """Data must keep to the declared range, and nothing can tell whether a strategy could have drawn it."""
-    return spec.checks_arguments or not (spec.signature.drawn or spec.signature.violation(spec.named(inputs)))
+    return kernel.checks_arguments or not (kernel.signature.drawn or kernel.signature.violation(kernel.named(inputs)))
 
 
 def _overlaid(inputs: Args, raw: bytes) -> Args:

@@ -36,9 +36,9 @@ _MAX_OVERSIZED = 10_000
 
 
 class Steering:
-    def __init__(self, spec: Kernel, seed: int, max_elements: float = math.inf, extended: Sequence[str] = ()) -> None:
-        self._spec, self._max_elements, self._extended = spec, max_elements, extended
-        self._decode, self._stream = decoder(space_of(spec), extended), Stream(space_of(spec), seed, sweeps=False)
+    def __init__(self, kernel: Kernel, seed: int, max_elements: float = math.inf, extended: Sequence[str] = ()) -> None:
+        self._kernel, self._max_elements, self._extended = kernel, max_elements, extended
+        self._decode, self._stream = decoder(space_of(kernel), extended), Stream(space_of(kernel), seed, sweeps=False)
         self._seen = Counter[Features]()
         self._choices: dict[Features, bytes] = {}
         """For each pair of features, what last drew it."""
@@ -59,7 +59,7 @@ class Steering:
                     if choices and source is plan:
                         self._note(case, choices)
                     yield case
-        raise UsageError(f"no case of {self._spec.name} has at most {self._max_elements} elements")
+        raise UsageError(f"no case of {self._kernel.name} has at most {self._max_elements} elements")
 
     def _draw(self) -> tuple[Plan, bytes]:
         rng = self._rng
@@ -77,7 +77,7 @@ class Steering:
     def _swept(self) -> Iterator[Plan]:
         """The sweeps, with their share of large cases, each time from another seed."""
         yield from itertools.islice(self._unsteered, _FIRST_CASES)
-        while (stream := Stream(space_of(self._spec), int(self._rng.integers(2**40)), sampled=self._extended)).pins:
+        while (stream := Stream(space_of(self._kernel), int(self._rng.integers(2**40)), sampled=self._extended)).pins:
             for start in self._rng.permutation(range(0, len(stream.pins), _SWEPT_IN_A_ROW)).tolist():
                 yield from map(stream.plan, range(start, start + _SWEPT_IN_A_ROW))
         yield from self._unsteered
@@ -85,7 +85,7 @@ class Steering:
     def _case(self, plan: Plan) -> Case | None:
         if plan.size > self._max_elements:
             return None
-        case = solve(realize(self._spec, plan._replace(seed=int(self._rng.integers(2**32)))))
+        case = solve(realize(self._kernel, plan._replace(seed=int(self._rng.integers(2**32)))))
         return case if case.size <= self._max_elements else None
 
     def _note(self, case: Case, choices: bytes) -> None:

@@ -35,7 +35,10 @@ def unsaturated(space: Space, plan: Plan, case: Case) -> Case:
     if not (is_plain or is_integer):
         return case
     scales = is_plain and is_integer
-    rng, call = np.random.default_rng([plan.seed, 2]), Call(case.spec, case.inputs, case.repeat, out_view=case.out_view)
+    rng, call = (
+        np.random.default_rng([plan.seed, 2]),
+        Call(case.kernel, case.inputs, case.repeat, out_view=case.out_view),
+    )
     for attempt, bits in enumerate(_WIDTHS if scales else _WIDTHS[:has_numbers]):
         if attempt >= _SAME_ATTRIBUTES or not scales:
             call = realize(space.kernel, _with_other_attributes(plan, rng))
@@ -70,7 +73,7 @@ def _with_other_attributes(plan: Plan, rng: Rng) -> Plan:
 
 def _scaled_down(call: Call, names: Iterable[str], bits: int, rng: Rng) -> Call:
     """With the integers of these tensors within 2^bits of zero, or of an attribute that may be a zero point."""
-    signature, named = call.spec.signature, call.spec.named(call.inputs)
+    signature, named = call.kernel.signature, call.kernel.named(call.inputs)
     numbers = [sign * value for value in named.values() if type(value) is int for sign in (1, -1)]
     for name in names:
         declared = signature.tensors[name]

@@ -58,17 +58,17 @@ def assert_matches(
     budget = Budget(choose_seed(seed), exitfirst=True, seconds=seconds_in(time))
     example = Example(function, reference, arguments)
     given = example.case(name, compare)
-    kernel = given.spec
+    kernel = given.kernel
     gradient = kernel.grad and with_incoming(kernel.grad, given, np.random.default_rng(budget.seed), 0)
     if kernel.grad and not gradient:
         raise ReferenceFailed("autograd cannot differentiate the reference; detach the arguments to check values alone")
-    specs, contract = with_relatives([kernel]), read_overrides(declare, "declare")
-    check_names(contract, specs, "declare")
+    kernels, contract = with_relatives([kernel]), read_overrides(declare, "declare")
+    check_names(contract, kernels, "declare")
     options = Options.of(allow=allow, device=example.device)
     examples = (given, gradient) if gradient else (given,)
-    options = replace(options, specs=specs, named=(name,), declare=contract, skip=(), examples=examples)
+    options = replace(options, kernels=kernels, named=(name,), declare=contract, skip=(), examples=examples)
     with started([example.target], options) as session:
-        names = [spec.name for spec in session.specs]
+        names = [each.name for each in session.kernels]
         source = _Variations(names, (), budget, examples=examples, varied=example.argument_count)
         report = session.run(source)
     if report.failures:
@@ -105,11 +105,11 @@ class _Variations(Source):
         return [Run(each, exitfirst=True) for each in executors]
 
     def _generated(self, runs: Runs, job: int) -> Iterator[Batch]:
-        for case in (case for case in self.examples if case.kernel in runs):
+        for case in (case for case in self.examples if case.kernel.name in runs):
             yield self._batch(Variation(_GIVEN, case))
         # The clock starts now, since the first call may have compiled the kernel.
         given, rng, began = self.examples[0], np.random.default_rng(self.budget.seed), clock.monotonic()
-        gradient = given.spec.grad if len(runs) > 1 else None
+        gradient = given.kernel.grad if len(runs) > 1 else None
         for done, variation in zip(itertools.count(1), variations(given, self.varied, rng)):
             yield self._batch(variation)
             if gradient and (backward := with_incoming(gradient, variation.case, rng, done)):
@@ -121,7 +121,7 @@ class _Variations(Source):
     def _batch(self, variation: Variation) -> Batch:
         """An urgent batch is finished before the next is made, so only the latest needs its description."""
         self._descriptions = {variation.case: variation.description}
-        return Batch(variation.case.kernel, [variation.case], urgent=True)
+        return Batch(variation.case.kernel.name, [variation.case], urgent=True)
 
     def account(self, run: KernelRun, result: KernelResult) -> None:
         result.shortfall = shortfall(run.totals, chosen=True)

@@ -42,7 +42,7 @@ class Variation(NamedTuple):
 
 def variations(given: Case, count: int, rng: Rng) -> Iterator[Variation]:
     """Of the first `count` arguments, where the reference has an answer that is finite wherever the given one is."""
-    names = list(given.spec.params)
+    names = list(given.kernel.params)
     floats = [at for at, value in enumerate(given.inputs) if isinstance(value, Tensor) and is_float(value.dtype)]
     floats = [at for at in floats if at < count and given.inputs[at].size]
     for places in [floats, *([at] for at in floats if len(floats) > 1)] if floats else ():
@@ -86,23 +86,23 @@ def _with_data(given: Case, places: list[int], fill: Fill, rng: Rng) -> Case | N
         for at, new in drawn.items():
             old = given.inputs[at].values
             inputs[at] = Tensor.of(np.where(np.isfinite(old), np.copysign(new, old) if keeps_signs else new, old))
-        if (case := _solved(given.spec, tuple(inputs))) and _stays_finite(case, given):
+        if (case := _solved(given.kernel, tuple(inputs))) and _stays_finite(case, given):
             return case
     return None
 
 
 def _with_view(given: Case, places: list[int], kind: str, rng: Rng) -> Case | None:
-    if kind == "reversed" and given.spec.framework == "torch":
+    if kind == "reversed" and given.kernel.framework == "torch":
         return None
     inputs = list(given.inputs)
     for at in places:
         tensor, view = given.inputs[at], View(kind, 0 if kind == "expanded" else -1, int(rng.integers(720)))
-        layout = views.layout_of(tensor.shape, [view], writable=at in given.spec.mutated)
+        layout = views.layout_of(tensor.shape, [view], writable=at in given.kernel.mutated)
         firsts = tuple(slice(None if step else 1) for step in layout.strides or ())
         inputs[at] = Tensor.of(np.broadcast_to(tensor.values[firsts], tensor.shape), layout)
     if all(inputs[at].layout in (given.inputs[at].layout, DENSE) for at in places):
         return None
-    case = _solved(given.spec, tuple(inputs))
+    case = _solved(given.kernel, tuple(inputs))
     return case if case and _stays_finite(case, given) else None
 
 

@@ -30,7 +30,7 @@ class Answer(NamedTuple):
 class Call:
     """A kernel and its arguments."""
 
-    spec: "Kernel"
+    kernel: "Kernel"
     inputs: Args
     repeat: bool | str = False
     """Whether other calls come first, to show a stale cache or a reused buffer.
@@ -48,10 +48,6 @@ class Call:
     out_view: str = "dense"
     """One of `OUT_VIEWS`: how the outputs lie in memory, for a target that writes into ours."""
 
-    @property
-    def kernel(self) -> str:
-        return self.spec.name
-
     @cached_property
     def tensors(self) -> list[Tensor]:
         return [value for value in self.inputs if isinstance(value, Tensor)]
@@ -60,7 +56,7 @@ class Call:
         """The arguments with dense arrays and NumPy scalars. They must not be written to."""
         return [
             value if not isinstance(value, Tensor) else value.values[()] if param == "scalar" else value.values
-            for param, value in zip(self.spec.params.values(), self.inputs, strict=True)
+            for param, value in zip(self.kernel.params.values(), self.inputs, strict=True)
         ]
 
 
@@ -81,7 +77,7 @@ class Case(Call):
     @property
     def refusable(self) -> bool:
         """Whether a target may refuse it, though it has an answer."""
-        return bool(self.answer.outputs) and not self.tags.isdisjoint(self.spec.tags.refusable)
+        return bool(self.answer.outputs) and not self.tags.isdisjoint(self.kernel.tags.refusable)
 
     @cached_property
     def labels(self) -> frozenset[str]:

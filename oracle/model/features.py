@@ -37,7 +37,7 @@ def features(case: Case) -> Features:
 def _of_arguments(case: Case) -> list[Hashable]:
     found: list[Hashable] = []
     size, row = -1, 1
-    for name, value in zip(case.spec.params, case.inputs, strict=True):
+    for name, value in zip(case.kernel.params, case.inputs, strict=True):
         if not isinstance(value, Tensor):
             found += [(name, kind) for kind in _kinds(value)]
             continue
@@ -56,7 +56,7 @@ def data_features(case: Case) -> Iterator[Hashable]:
 
     Overflow depends on the one, and cancellation on the other.
     """
-    for name, value in zip(case.spec.params, case.inputs, strict=True):
+    for name, value in zip(case.kernel.params, case.inputs, strict=True):
         if isinstance(value, Tensor) and is_float(value.dtype) and value.size >= _LEAST_SAMPLE:
             with np.errstate(invalid="ignore"):
                 sample = value.data[:_SAMPLE].astype(np.float64)

@@ -18,7 +18,7 @@ _SPELT_OUT = 12
 
 def call_source(call: Call, request: Request | None = None) -> str:
     """Inputs that share memory get a name: `mul(x := np.array(...), x, ...)`. A `request` adds its `out`."""
-    names, kinds = list(call.spec.params), list(call.spec.params.values())
+    names, kinds = list(call.kernel.params), list(call.kernel.params.values())
     owners = {tensor.alias.position for tensor in call.tensors if tensor.alias}
     owners |= {request.in_place} if request and request.in_place is not None else set()
     wide = {tensor.alias.position for tensor in call.tensors if tensor.alias and is_wide(tensor, call.inputs)}
@@ -39,7 +39,7 @@ def call_source(call: Call, request: Request | None = None) -> str:
         if request.in_place is not None:
             outs[request.in_place_output or 0] = names[request.in_place]
         args.append(f"out={outs[0]}" if len(outs) == 1 else f"out=({', '.join(outs)})")
-    return f"{call.kernel}({', '.join(args)})"
+    return f"{call.kernel.name}({', '.join(args)})"
 
 
 def _output(shape: Shape, dtype: DType, layout: Layout) -> str:
@@ -70,7 +70,7 @@ def _stepped(stored: Shape, axis: int, step: int) -> Shape:
 def _views_of_buffer(call: Call, owner: int) -> dict[int, str]:
     """By position: inputs that overlap in part, as views of one flat array, which the first of them names."""
     buffer, views = shared_buffer(call.inputs, owner)
-    name, sources = f"{list(call.spec.params)[owner]}_memory", dict[int, str]()
+    name, sources = f"{list(call.kernel.params)[owner]}_memory", dict[int, str]()
     flat = _tensor(Tensor(buffer, buffer.shape, Layout(None, call.inputs[owner].layout.offset)))
     for position, view in sorted(views.items()):
         memory, skipped = name if sources else f"({name} := {flat})", view.ctypes.data - buffer.ctypes.data

@@ -42,13 +42,13 @@ def reference_for(targets: Sequence[NamedTarget], options: Options) -> Iterator[
         yield None
         return
     own = replace(options, declare=_contract(options), against=None, against_declare={}, coverage=False, hooks=None)
-    offered = [name for name in options.specs if any(name in each.handle.capabilities.kernels for each in targets)]
-    kernels = [options.specs[name] for name in options.named or offered]
+    offered = [name for name in options.kernels if any(name in each.handle.capabilities.kernels for each in targets)]
+    kernels = [options.kernels[name] for name in options.named or offered]
     with ExitStack() as stack:
         ready = stack.enter_context(prepared([options.against], own))
 
         def start() -> NamedTarget:
-            return stack.enter_context(opened(ready, list(own.specs), own.limits, own.device, own.named))[-1]
+            return stack.enter_context(opened(ready, list(own.kernels), own.limits, own.device, own.named))[-1]
 
         checked = start()
         for kernel in kernels:
@@ -91,7 +91,7 @@ def _ask(executor: Executor, call: Call, described: Answer) -> Outcome:
     inputs = tuple(Tensor(value.data, value.shape) if isinstance(value, Tensor) else value for value in call.inputs)
     is_empty = 0 in [*(tensor.size for tensor in call.tensors), *(out.size for out in described.outputs)]
     tags = frozenset(["empty"] * is_empty)
-    return executor.outcome_of(Case(call.spec, inputs, reference_answer=described, kind="ordinary", tags=tags))
+    return executor.outcome_of(Case(call.kernel, inputs, reference_answer=described, kind="ordinary", tags=tags))
 
 
 def _notes(other: str, kernels: Sequence[Kernel]) -> Iterator[str]:

@@ -84,7 +84,7 @@ def unguarded(executor: Executor, totals: Totals) -> Iterator[str]:
     capabilities = executor.target.handle.capabilities
     if align > 1 and capabilities.places and (watched or capabilities.dense):
         yield f"a read past a buffer, up to the next multiple of {align} bytes, shows only if it changes the result."
-    if executor.contract.dense is False and capabilities.dense and executor.spec.name not in capabilities.strided:
+    if executor.contract.dense is False and capabilities.dense and executor.kernel.name not in capabilities.strided:
         how = (
             "build it with the header that `kernel-oracle init` writes today" if capabilities.is_c else "it takes none"
         )
@@ -105,17 +105,17 @@ def unguarded(executor: Executor, totals: Totals) -> Iterator[str]:
 
 def unchecked_dtypes(executor: Executor, totals: Totals) -> Iterator[str]:
     """Why a check compared nothing in a dtype."""
-    spec, options = executor.spec, executor.options
+    kernel, options = executor.kernel, executor.options
     if executor.target.handle.capabilities.tentative and not totals.compared:
         return
     declared = [str(dtype) for dtype in executor.contract.dtypes or ()]
-    known = [*(spec.dtypes or sorted(totals.offered_dtypes)), *spec.extended]
-    others = spec.signature.tensors.values() if executor.contract.call and spec.strategy is None else ()
+    known = [*(kernel.dtypes or sorted(totals.offered_dtypes)), *kernel.extended]
+    others = kernel.signature.tensors.values() if executor.contract.call and kernel.strategy is None else ()
     typed = {np.dtype(dtype).name for tensor in others for dtype in tensor.dtypes or ()}
     if foreign := [name for name in declared if name not in (*known, *typed)]:
         yield f"no case has the declared {' or '.join(foreign)}, because the kernel's first tensor never does."
     sent = [name for name in known if name in totals.offered_dtypes and name in (declared or known)]
-    unasked = [name for name in spec.extended if name not in executor.extended_dtypes]
+    unasked = [name for name in kernel.extended if name not in executor.extended_dtypes]
     declined = [name for name in sent if not totals.tags[name] and name not in unasked]
     if declined and not (options.only or options.skip or totals.first_failure):
         yield f"nothing was compared in {', '.join(declined)}, because each such case was unsupported or not run."

@@ -65,54 +65,54 @@ class Submission(NamedTuple):
 class Executor:
     """With a `rival`, a fault that it shares bit for bit is no difference, and passes."""
 
-    def __init__(self, target: NamedTarget, spec: Kernel, options: Options, rival: NamedTarget | None = None) -> None:
-        self.target, self.spec, self.options, self.rival = target, spec, options, rival
+    def __init__(self, target: NamedTarget, kernel: Kernel, options: Options, rival: NamedTarget | None = None) -> None:
+        self.target, self.kernel, self.options, self.rival = target, kernel, options, rival
         capabilities = target.handle.capabilities
         names = target.name, target.spelling, os.path.realpath(target.spelling)
         places = [FAST_CONTRACT if target.strict else capabilities.overrides, *options.overrides_for(names)]
-        self.contract = c_requests.as_offered(contract_of(spec, places), spec, capabilities)
-        gradient = spec.grad or spec
+        self.contract = c_requests.as_offered(contract_of(kernel, places), kernel, capabilities)
+        gradient = kernel.grad or kernel
         self._gradient = gradient if isinstance(gradient, GradientKernel) else None
         self.uses_autograd = bool(
             self._gradient
-            and (spec.grad or spec.name not in capabilities.kernels)
+            and (kernel.grad or kernel.name not in capabilities.kernels)
             and (self.gets_torch or capabilities.tensors == "torch")
             and self.contract.grad
             and not self.contract.out
         )
         """Whether the target gets PyTorch's tensors that require a gradient."""
         self._kept_to = self.contract._replace(
-            dense=c_requests.is_dense(self.contract, spec, capabilities),
+            dense=c_requests.is_dense(self.contract, kernel, capabilities),
             out=self.contract.out if capabilities.takes_out is None else capabilities.takes_out,
         )
         self.allowances = replace(Allowances.parse((*options.allow, *self.contract.allow)), fused=not target.strict)
-        self.takes_limit = target.strict or options.asks_for_limit(spec)
-        self.asked_dtypes = options.asked_dtypes(spec, self.contract)
-        self.extended_dtypes = tuple(spec.extended) if target.strict else self.asked_dtypes
+        self.takes_limit = target.strict or options.asks_for_limit(kernel)
+        self.asked_dtypes = options.asked_dtypes(kernel, self.contract)
+        self.extended_dtypes = tuple(kernel.extended) if target.strict else self.asked_dtypes
         """Those of the kernel's wider dtypes that this target gets. The ones not asked for share a single sweep."""
-        self._rival = rival and Executor(rival, spec, options)
+        self._rival = rival and Executor(rival, kernel, options)
         self._survives_earlier_calls = True
         self._harmless: Case | None = None
         """A valid case that passed, and had elements to compute."""
         self.known: Sequence[KnownFailure] = [
-            entry for entry in options.known if entry.kernel == spec.name and entry.target in (None, *names)
+            entry for entry in options.known if entry.kernel == kernel.name and entry.target in (None, *names)
         ]
 
     @property
     def gets_torch(self) -> bool:
         """Whether the contract or the kernel gives the target PyTorch's tensors."""
-        framework = self.contract.framework or self.spec.target_framework
+        framework = self.contract.framework or self.kernel.target_framework
         return self.target.handle.capabilities.tensors == "arrays" and framework == "torch"
 
     @property
     def function_name(self) -> str:
         """What a pasted call is a call of."""
-        is_derived = self.uses_autograd and self.spec is self._gradient
-        return (self.target.function + "_grad" * is_derived) if self.target.function else self.spec.name
+        is_derived = self.uses_autograd and self.kernel is self._gradient
+        return (self.target.function + "_grad" * is_derived) if self.target.function else self.kernel.name
 
     def plain_request(self, case: Case) -> Request:
         request = request_for(case, self.contract)
-        is_derived = self.uses_autograd and self.spec is self._gradient
+        is_derived = self.uses_autograd and self.kernel is self._gradient
         return through_autograd(request, self._gradient) if self._gradient and is_derived else request
 
     def adapt(self, case: Case) -> Case:
@@ -129,7 +129,7 @@ class Executor:
         if case.kind not in ("extended", "limit"):
             return ""
         dtype = DTYPE_NAMES[case.tensors[0].dtype]
-        if "other-dtype" in case.tags and dtype in self.spec.extended:
+        if "other-dtype" in case.tags and dtype in self.kernel.extended:
             return "which expect the refusal of a dtype that the kernel now takes: {}."
         gets_it = self.takes_limit if case.kind == "limit" else dtype in self.extended_dtypes
         return "" if gets_it else f"of class {case.kind}: {{}}. `--only {case.kind}` runs them."
@@ -143,8 +143,8 @@ class Executor:
 
     def under(self, key: str, value: object) -> "Executor":
         """The same, with one more key in the target's contract."""
-        declare = {**self.options.declare, (self.spec.name, key): value}
-        return Executor(self.target, self.spec, replace(self.options, declare=declare))
+        declare = {**self.options.declare, (self.kernel.name, key): value}
+        return Executor(self.target, self.kernel, replace(self.options, declare=declare))
 
     def run(self, case: Case, *, short_timeout: bool = False) -> Execution:
         return self.finish(self._submission(self.adapt(case)), short_timeout=short_timeout)
@@ -178,7 +178,7 @@ class Executor:
         if (name := case.failed_in_place) and name not in contract.in_place:
             reason = f"it is a saved failure that shows only with `--declare in-place={name}`"
             return Submission(case, [], [], Outcome(unsupported=True, unsent=reason))
-        fit = partial(c_requests.fit_request, kernel=self.spec, contract=contract)
+        fit = partial(c_requests.fit_request, kernel=self.kernel, contract=contract)
         request = fit(self.plain_request(case))
         has_room = sum(request.scratch) < self.options.limits.memory * 2**29
         if not has_room or (case.size >= ROOM_ASKED_FROM and not fits_memory(request)):
@@ -225,7 +225,7 @@ class Executor:
                 return in_every_way
             return _failed_with_out(first, requests[0]) if requests[0].out else first
         if first.verdict.symptom:
-            told = c_requests.statement_values(requests[0], self.spec, self.contract)
+            told = c_requests.statement_values(requests[0], self.kernel, self.contract)
             return first._replace(outcome=first.outcome._replace(notes=(*told, *first.outcome.notes)))
         if first.outcome.unsupported:
             return first
@@ -237,7 +237,7 @@ class Executor:
         in_place = requests[0].in_place is not None
         for request in requests[1:]:
             outcome = _with_unwanted(run(request), request, first.outcome)
-            if outcome.symptom == NO_GRADIENT and self.spec.grad:
+            if outcome.symptom == NO_GRADIENT and self.kernel.grad:
                 continue  # The check of the gradient reports that.
             is_same = (
                 not (outcome.symptom or outcome.reruns) and outcome.outputs and same_results(outcome, first.outcome)
@@ -269,7 +269,7 @@ class Executor:
     def causes(self, execution: Execution, among: Sequence[str] | None = None) -> list[str]:
         # The plain call was right, so no wrong formula is the cause.
         with_out = execution.verdict.symptom.endswith((_IN_PLACE, _WITH_OUT, _WITH_REQUIRES_GRAD))
-        return [] if with_out or not has_formula(self.spec) else causes(*execution, self.allowances, among)
+        return [] if with_out or not has_formula(self.kernel) else causes(*execution, self.allowances, among)
 
 
 def check_device(executors: Sequence[Executor], device: str) -> None:

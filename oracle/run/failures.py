@@ -36,7 +36,7 @@ def describe(executor: Executor, group: FailureGroup, tried: Mapping[str, TagSum
         notes.insert(0, f"the arguments are {outline(case.inputs)}")
     return Failure(
         target=executor.target.name,
-        kernel=case.kernel,
+        kernel=case.kernel.name,
         kind=case.kind,
         symptom=verdict.symptom,
         detail=verdict.detail,
@@ -46,7 +46,7 @@ def describe(executor: Executor, group: FailureGroup, tried: Mapping[str, TagSum
         compared=compared.cases,
         common=list(common),
         # Under the kernel's name, a pasted call would reach the user's reference.
-        call=executor.function_name + (call or f"({outline(case.inputs)})").removeprefix(case.kernel),
+        call=executor.function_name + (call or f"({outline(case.inputs)})").removeprefix(case.kernel.name),
         exact_call=call is not None and not first.aligned and not case.repeat,
         mismatches=mismatches_of(first.minimal),
         map=map_of(group),
@@ -112,5 +112,5 @@ def _short_call(executor: Executor, execution: Execution) -> str | None:
         return None
     if not request and (executor.contract.out or case.tags & OUT_TAGS) and not executor.target.strict:
         request = request_for(case, executor.contract)
-    call = call_source(Call(case.spec, request.inputs) if request else case, request)
+    call = call_source(Call(case.kernel, request.inputs) if request else case, request)
     return call if len(call) <= _LENGTH else None

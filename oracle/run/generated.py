@@ -26,12 +26,12 @@ class KernelCases:
     To list the sweeps takes longer than to find most faults, so some small random cases open the check.
     """
 
-    def __init__(self, spec: Kernel, budget: Budget, executors: Sequence[Executor] = ()) -> None:
-        self.spec, self._budget, self._executors = spec, budget, executors
+    def __init__(self, kernel: Kernel, budget: Budget, executors: Sequence[Executor] = ()) -> None:
+        self.kernel, self._budget, self._executors = kernel, budget, executors
         self._extended = [name for executor in executors for name in executor.asked_dtypes]
         # What a budget of compilations admits depends on all earlier cases, so one job sees them all, well mixed.
         self._alone = any(budget.max_shapes(executor) is not None for executor in executors)
-        opens = budget.sweeps and spec.strategy is None and not (budget.own or self._alone)
+        opens = budget.sweeps and kernel.strategy is None and not (budget.own or self._alone)
         self._opening_count = min(budget.cases, _OPENING_CASES) if opens else 0
         self.too_large = 0
         """The cases that memory had no room for."""
@@ -39,17 +39,17 @@ class KernelCases:
     @cached_property
     def _opening(self) -> Stream:
         seed = self._budget.seed + 2**32  # The other random cases must not repeat these.
-        turns = itertools.cycle([*self.spec.dtypes, *self._extended])
+        turns = itertools.cycle([*self.kernel.dtypes, *self._extended])
         sizes = itertools.islice(itertools.cycle(_OPENING_SIZES), self._opening_count)
         pins = [Pins(dtype=next(turns), size=size) for size in sorted(sizes)]
-        return Stream(space_of(self.spec), seed, sweeps=False, own=pins)
+        return Stream(space_of(self.kernel), seed, sweeps=False, own=pins)
 
     @cached_property
     def stream(self) -> Stream:
         """The cases that follow the opening."""
-        budget, executors, space = self._budget, self._executors, space_of(self.spec)
+        budget, executors, space = self._budget, self._executors, space_of(self.kernel)
         if budget.own:
-            return Stream(space, budget.seed, sweeps=False, own=budget.own.pins[self.spec.name])
+            return Stream(space, budget.seed, sweeps=False, own=budget.own.pins[self.kernel.name])
         return Stream.shared(
             space,
             budget.seed,
@@ -58,7 +58,7 @@ class KernelCases:
             exhaustive=budget.exhaustive,
             huge=budget.huge,
             extended=self._extended,
-            sampled=[name for name in self.spec.extended if any(name in each.extended_dtypes for each in executors)],
+            sampled=[name for name in self.kernel.extended if any(name in each.extended_dtypes for each in executors)],
         )
 
     def opens_with(self, count: int) -> bool:
@@ -67,7 +67,7 @@ class KernelCases:
 
     def dtypes(self, *, swept: bool) -> set[str]:
         pinned = {pins.dtype for pins in (self.stream if swept else self._opening).pins}
-        return pinned & {*self.spec.dtypes, *self.spec.extended}
+        return pinned & {*self.kernel.dtypes, *self.kernel.extended}
 
     def __len__(self) -> int:
         unsorted = 0 if self._budget.own else max(self._budget.cases - _SORTED_CASES, 0)
@@ -78,7 +78,7 @@ class KernelCases:
 
     def batches(self) -> Iterator[tuple[float, Batch]]:
         """Each with the share of the cases that are done with it. The opening's shares go from -1 to 0."""
-        name, count, deadline = self.spec.name, self._opening_count, time.monotonic() + self._budget.seconds
+        name, count, deadline = self.kernel.name, self._opening_count, time.monotonic() + self._budget.seconds
         for turn, places in enumerate(cut(pins.size for pins in self._opening.pins)):
             yield (
                 places.stop / count - 1,

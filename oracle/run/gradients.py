@@ -32,7 +32,7 @@ def function_stands_for(target: object, options: Options) -> list[str]:
         gets_torch = kernel.target_framework == "torch" or "torch" in options.declare.values() or options.hooks
         return kernel.forward.name if gets_torch or not _takes(target, kernel) else kernel.name
 
-    return list(dict.fromkeys(stands_for(options.specs[name]) for name in options.named))
+    return list(dict.fromkeys(stands_for(options.kernels[name]) for name in options.named))
 
 
 def _takes(function: Callable[..., Any], kernel: Kernel) -> bool:
@@ -47,14 +47,14 @@ def _takes(function: Callable[..., Any], kernel: Kernel) -> bool:
 
 def why_no_gradient(executor: Executor) -> str:
     """Why this target's `GradientKernel` cannot be checked, or nothing."""
-    kernel, capabilities = executor.spec, executor.target.handle.capabilities
+    kernel, capabilities = executor.kernel, executor.target.handle.capabilities
     if not executor.contract.grad:
         return "its contract says grad=false"
     if not (executor.uses_autograd or kernel.name in capabilities.kernels):
         return f"it has no function {kernel.name}, and returns no PyTorch tensors"
     if not importlib.util.find_spec("torch"):
         return "the reference's gradients come from PyTorch, which is not installed"
-    examples = [case for case in executor.options.examples if case.spec is kernel]
+    examples = [case for case in executor.options.examples if case.kernel is kernel]
     cases, reason = examples or _plain_cases(space_of(kernel)), ""
     for case in cases if executor.uses_autograd else ():
         outcome = executor.call_once(case)

@@ -55,9 +55,9 @@ class Jobs:
         """The processes end with `stack`."""
         if Jobs.inside_one:
             raise CannotShare("a job has imported a module that starts a run")
-        self._kernels, self._busy = options.specs, list[Child]()
+        self._kernels, self._busy = options.kernels, list[Child]()
         try:
-            own = cloudpickle.dumps([options.specs[name] for name in options.objects if name not in KERNELS])
+            own = cloudpickle.dumps([options.kernels[name] for name in options.objects if name not in KERNELS])
             pickled = _dumps(work, self._kernels)
         except Exception as error:  # An object may raise anything when it is pickled.
             raise CannotShare(str(error)) from None
@@ -120,7 +120,7 @@ def main() -> None:
     sys.path[:] = order.path
     sys.meta_path.append(_ModulesByFile(order.modules))
     try:
-        kernels = Options.of(pickle.loads(order.kernels) or None, define=order.define).specs
+        kernels = Options.of(pickle.loads(order.kernels) or None, define=order.define).kernels
         work: Work = _loads(order.work, kernels)
     except Exception as error:  # It runs the user's imports.
         send(repr(error))

@@ -57,7 +57,7 @@ class KernelRun:
     def classes(self) -> list[str]:
         """Those that can reach the target."""
         reaches = {"limit": self.executor.takes_limit, "extended": bool(self.executor.extended_dtypes)}
-        return [kind for kind in tags.classes(self.executor.spec) if reaches.get(kind, True)]
+        return [kind for kind in tags.classes(self.executor.kernel) if reaches.get(kind, True)]
 
     @property
     def failing(self) -> bool:
@@ -182,7 +182,7 @@ class KernelRun:
             failure.notes += missing_key(self.executor, group)
         return KernelResult(
             target=self.executor.target.name,
-            kernel=self.executor.spec.name,
+            kernel=self.executor.kernel.name,
             cells=totals.cells,
             tags=dict(sorted(totals.tags.items())),
             allowed=dict(totals.allowed),
@@ -196,10 +196,10 @@ class KernelRun:
                 *rationed(totals),
                 *unguarded(self.executor, totals),
                 *unmeant_dtypes(self.executor, totals, groups),
-                *self.executor.spec.notes,
+                *self.executor.kernel.notes,
             ],
             combinations=Combinations(len(self.covered), len(self.covered | self._missed)),
-            exact=totals.bound_used is None and _is_exact(self.executor.spec),
+            exact=totals.bound_used is None and _is_exact(self.executor.kernel),
             worth={dtype: tally.result() for dtype, tally in sorted(totals.worth.items())},
             shortfall="" if totals.compared else "nothing was compared",
         )

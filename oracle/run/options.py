@@ -56,7 +56,7 @@ class SharedOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
-    specs: dict[str, Kernel]
+    kernels: dict[str, Kernel]
     """Every kernel that is known, asked for or not."""
     named: tuple[str, ...]
     only: tuple[frozenset[str], ...]
@@ -105,30 +105,30 @@ class Options:
         if kernels is not None and not asked:
             raise UsageError("the list of kernels is empty")
         files = tuple(os.fspath(file) for file in define)
-        specs = known_kernels(map(Path, (*project.define, *files)), asked)
-        strangers = {name.lower() for name in asked if isinstance(name, str) and name not in specs} - specs.keys()
+        by_name = known_kernels(map(Path, (*project.define, *files)), asked)
+        strangers = {name.lower() for name in asked if isinstance(name, str) and name not in by_name} - by_name.keys()
         if strangers and not strangers.isdisjoint(with_relatives(catalogue().values())):
-            files, specs = (*files, config.CATALOGUE), KERNELS | with_relatives(catalogue().values()) | specs
-        named = dict.fromkeys(_kernel(kernel, specs) for kernel in asked)
-        vocabulary = frozenset().union(*map(tags.vocabulary, specs.values()))
+            files, by_name = (*files, config.CATALOGUE), KERNELS | with_relatives(catalogue().values()) | by_name
+        named = dict.fromkeys(_kernel(kernel, by_name) for kernel in asked)
+        vocabulary = frozenset().union(*map(tags.vocabulary, by_name.values()))
         allow = tuple(dict.fromkeys((*project.allow, *_listed(allow))))
         Allowances.parse(allow)
         declared = read_overrides(declare, "declare")
-        check_names(declared, specs, "declare")
+        check_names(declared, by_name, "declare")
         of_other = read_overrides(against_declare, "against-declare")
-        check_names(of_other, specs, "against-declare")
+        check_names(of_other, by_name, "against-declare")
         if of_other and against is None:
             raise UsageError("against-declare gives the contract of the target that --against names, and there is none")
         for name, value in (("timeout", timeout), ("memory", memory)):
             if not 0 < value < math.inf:
                 raise UsageError(f"{name} is {value}; it must be a positive number")
         return cls(
-            specs,
+            by_name,
             tuple(named),
             tuple(_tags(name.split("+"), vocabulary) for name in _listed(only)),
             tuple(_tags(name.split("+"), vocabulary) for name in (*project.skip, *_listed(skip))),
             allow,
-            tuple(_known(entry, specs) for entry in project.known_failures),
+            tuple(_known(entry, by_name) for entry in project.known_failures),
             Limits(timeout, memory),
             device,
             files,
@@ -150,16 +150,18 @@ class Options:
     @property
     def with_gradients(self) -> tuple[str, ...]:
         """The kernels that are named, each followed by its gradient."""
-        kernels = (each for name in self.named for each in (self.specs[name], self.specs[name].grad))
+        kernels = (each for name in self.named for each in (self.kernels[name], self.kernels[name].grad))
         return tuple(dict.fromkeys(kernel.name for kernel in kernels if kernel))
 
     def overrides_for(self, names: Iterable[str]) -> list[ContractOverrides]:
         """What the project and then this run declare of a target that has these names."""
         targets = [name for name in dict.fromkeys(names) if name in self.configured]
         for target in targets:
-            check_names(self.configured[target], self.specs, _table(target))
+            check_names(self.configured[target], self.kernels, _table(target))
         own = [
-            name for name, spec in self.specs.items() if name not in KERNELS and not isinstance(spec, GradientKernel)
+            name
+            for name, kernel in self.kernels.items()
+            if name not in KERNELS and not isinstance(kernel, GradientKernel)
         ]
         places = [*(self.configured[target] for target in targets), self.declare]
         return [with_call_scoped(place, self.named or (own if len(own) == 1 else ())) for place in places]
@@ -167,7 +169,7 @@ class Options:
     def contracts_for(self, spelling: str | None) -> dict[Kernel, Contract]:
         """Those of all known kernels, for a target that is not loaded yet."""
         places = self.overrides_for([spelling, os.path.realpath(spelling)] if spelling else [])
-        return {kernel: contract_of(kernel, places) for kernel in self.specs.values()}
+        return {kernel: contract_of(kernel, places) for kernel in self.kernels.values()}
 
     def with_table(self, target: str | None) -> str | None:
         """The value of `--target`, which must have a contract in pyproject.toml."""
@@ -181,10 +183,10 @@ class Options:
             if name != spelling and Path(name).name == Path(spelling).name and not os.path.isfile(name):
                 yield f"WARNING: {_table(name)} is not used: there is no such file beside pyproject.toml."
 
-    def asked_dtypes(self, spec: Kernel, contract: Contract) -> tuple[str, ...]:
+    def asked_dtypes(self, kernel: Kernel, contract: Contract) -> tuple[str, ...]:
         """Those of the kernel's wider dtypes that the contract or `only` asks for."""
         asked = {*map(str, contract.dtypes or ()), *(label for choice in self.only for label in choice)}
-        return tuple(name for name in spec.extended if asked & {name, "extended"})
+        return tuple(name for name in kernel.extended if asked & {name, "extended"})
 
     def selects(self, case: Case) -> bool:
         if not (self.only or self.skip):
@@ -198,8 +200,8 @@ class Options:
         """Whether `only` asks for a kind of case, and not just for dtypes."""
         return any(choice - DTYPE_TAGS for choice in self.only)
 
-    def asks_for_limit(self, spec: Kernel) -> bool:
-        names = {"limit", *LIMIT_TAGS, *(tag for tag, kind in spec.tag_classes.items() if kind == "limit")}
+    def asks_for_limit(self, kernel: Kernel) -> bool:
+        names = {"limit", *LIMIT_TAGS, *(tag for tag, kind in kernel.tag_classes.items() if kind == "limit")}
         return any(choice & names for choice in self.only)
 
 
@@ -219,13 +221,13 @@ def _listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _kernel(kernel: str | Kernel, specs: dict[str, Kernel]) -> str:
+def _kernel(kernel: str | Kernel, kernels: dict[str, Kernel]) -> str:
     if isinstance(kernel, Kernel):
         return kernel.name
     for name in (kernel, str(kernel).lower()):
-        if name in specs:
+        if name in kernels:
             return name
-    raise unknown("kernel", kernel, specs | catalogue())
+    raise unknown("kernel", kernel, kernels | catalogue())
 
 
 def _tags(names: Iterable[str], vocabulary: frozenset[str]) -> frozenset[str]:
@@ -235,10 +237,10 @@ def _tags(names: Iterable[str], vocabulary: frozenset[str]) -> frozenset[str]:
     return chosen
 
 
-def _known(entry: KnownFailure, specs: dict[str, Kernel]) -> KnownFailure:
+def _known(entry: KnownFailure, kernels: dict[str, Kernel]) -> KnownFailure:
     try:
-        kernel = _kernel(entry.kernel, specs)
-        chosen = _tags(entry.tags, tags.vocabulary(specs[kernel]))
+        kernel = _kernel(entry.kernel, kernels)
+        chosen = _tags(entry.tags, tags.vocabulary(kernels[kernel]))
     except UsageError as error:
         raise UsageError(f"pyproject.toml: a known failure of {entry.kernel} has an {error}") from None
     return msgspec.structs.replace(entry, kernel=kernel, tags=tuple(sorted(chosen)))

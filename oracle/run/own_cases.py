@@ -38,13 +38,13 @@ def own_cases(
     own, misfits = OwnCases({}, []), dict[str, str]()
     for label, pins_for in sources:
         problems = {}
-        for spec, executors in kernels.items():
+        for kernel, executors in kernels.items():
             try:
-                pins = pins_for(space_of(spec), dtypes=_dtypes(spec, executors, options))
+                pins = pins_for(space_of(kernel), dtypes=_dtypes(kernel, executors, options))
             except Misfit as misfit:
-                problems[spec.name] = f"{label} does not fit {spec.name}: {misfit}"
+                problems[kernel.name] = f"{label} does not fit {kernel.name}: {misfit}"
             else:
-                own.pins.setdefault(spec.name, []).extend(pins)
+                own.pins.setdefault(kernel.name, []).extend(pins)
         if len(problems) == len(kernels):
             raise UsageError("\n".join(problems.values()))
         own.notes.extend(f"Left out: {problem}." for problem in problems.values())
@@ -55,7 +55,7 @@ def own_cases(
     return own if sources else None
 
 
-def _dtypes(spec: Kernel, executors: Sequence[Executor], options: Options) -> list[str]:
+def _dtypes(kernel: Kernel, executors: Sequence[Executor], options: Options) -> list[str]:
     """A case on a model's shape is costly, so none is made in a dtype that no target would get."""
 
     def is_wanted(name: str) -> bool:
@@ -63,5 +63,5 @@ def _dtypes(spec: Kernel, executors: Sequence[Executor], options: Options) -> li
         taken = any(each.contract.dtypes is None or name in each.contract.dtypes for each in executors)
         return chosen and taken and frozenset({name}) not in options.skip
 
-    extended = (name for name in spec.extended if any(name in each.asked_dtypes for each in executors))
-    return list(filter(is_wanted, (*spec.dtypes, *extended)))
+    extended = (name for name in kernel.extended if any(name in each.asked_dtypes for each in executors))
+    return list(filter(is_wanted, (*kernel.dtypes, *extended)))

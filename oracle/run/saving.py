@@ -52,7 +52,7 @@ def _object_source(name: str, options: Options) -> str:
     """How Python code names a kernel."""
     if name not in options.objects:
         return repr(name)
-    return f"{kernel.forward.name}.grad" if isinstance(kernel := options.specs[name], GradientKernel) else name
+    return f"{kernel.forward.name}.grad" if isinstance(kernel := options.kernels[name], GradientKernel) else name
 
 
 def _replay_options(kind: str, options: Options, target: NamedTarget) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def started(targets: Sequence[object], options: Options, watcher: Watcher | None
     asked = function_stands_for(targets[0], options)
     with (
         prepared(targets, options) as ready,
-        opened(ready, list(options.specs), options.limits, options.device, asked, options.hooks) as running,
+        opened(ready, list(options.kernels), options.limits, options.device, asked, options.hooks) as running,
         reference_for(running, options) as reference,
     ):
         yield Session(ready, running, options, watcher or Watcher(), reference)
@@ -58,57 +58,58 @@ class Session:
         self._no_gradient: dict[tuple[str, str], str] = {}
         """By target and kernel: why a gradient is not checked."""
         for name in options.named:
-            if not any(_has(each, options.specs[name]) for each in targets):
+            if not any(_has(each, options.kernels[name]) for each in targets):
                 notes = "".join(f"\n  {note}" for capabilities in all_capabilities for note in capabilities.notes)
                 raise UsageError(f"{' and '.join(named.name for named in targets)}: there is no {name}{notes}")
-        offered = [name for name, spec in options.specs.items() if any(_has(each, spec) for each in targets)]
-        self.specs = [options.specs[name] for name in options.with_gradients or offered]
+        offered = [name for name, kernel in options.kernels.items() if any(_has(each, kernel) for each in targets)]
+        self.kernels = [options.kernels[name] for name in options.with_gradients or offered]
         if not any(capabilities.is_c for capabilities in all_capabilities):
             check_no_c_keys(options.declare)
-        check_in_place(options.declare, map(options.specs.__getitem__, offered))
-        check_device([executor for spec in self.specs for executor in self.executors(spec)], options.device)
-        for spec in (spec for spec in self.specs if isinstance(spec, GradientKernel)):
-            self._find_gradient(spec)
-        self.specs = [spec for spec in self.specs if self.executors(spec)]
+        check_in_place(options.declare, map(options.kernels.__getitem__, offered))
+        check_device([executor for kernel in self.kernels for executor in self.executors(kernel)], options.device)
+        for kernel in (kernel for kernel in self.kernels if isinstance(kernel, GradientKernel)):
+            self._find_gradient(kernel)
+        self.kernels = [kernel for kernel in self.kernels if self.executors(kernel)]
 
-    def _find_gradient(self, spec: GradientKernel) -> None:
+    def _find_gradient(self, kernel: GradientKernel) -> None:
+        forward = kernel.forward.name
         notes = {
-            (each.target.name, spec.name): f"{each.target.name} has no gradient of {spec.forward.name} to check: {why}."
-            for each in self.executors(spec)
+            (each.target.name, kernel.name): f"{each.target.name} has no gradient of {forward} to check: {why}."
+            for each in self.executors(kernel)
             if (why := why_no_gradient(each))
         }
         self._no_gradient |= notes
-        if spec.name in self.options.named and not self.executors(spec):
+        if kernel.name in self.options.named and not self.executors(kernel):
             raise UsageError("\n".join(notes.values()))
 
-    def executors(self, spec: Kernel) -> list[Executor]:
+    def executors(self, kernel: Kernel) -> list[Executor]:
         own = {self._reference.target.name: self._reference.options} if self._reference else {}
         offering = [
-            each for each in self.targets if _has(each, spec) and (each.name, spec.name) not in self._no_gradient
+            each for each in self.targets if _has(each, kernel) and (each.name, kernel.name) not in self._no_gradient
         ]
-        return [Executor(target, spec, own.get(target.name, self.options)) for target in offering]
+        return [Executor(target, kernel, own.get(target.name, self.options)) for target in offering]
 
     def own_cases(self, shape: Shapes, inputs: Inputs) -> OwnCases | None:
-        return own_cases({spec: self.executors(spec) for spec in self.specs}, self.options, shape, inputs)
+        return own_cases({kernel: self.executors(kernel) for kernel in self.kernels}, self.options, shape, inputs)
 
-    def saved_failures(self, kernels: Sequence[str], notes: list[str], *, huge: bool = False) -> list[StoredCase]:
-        folder, specs = self.options.save, [self.options.specs[name] for name in kernels]
-        saved = corpus_cases(folder, specs, notes.append) if folder else []
+    def saved_failures(self, names: Sequence[str], notes: list[str], *, huge: bool = False) -> list[StoredCase]:
+        folder, kernels = self.options.save, [self.options.kernels[name] for name in names]
+        saved = corpus_cases(folder, kernels, notes.append) if folder else []
         return [case for case in saved if huge or case.size < MEMORY_BOUND]
 
     def check(self, budget: Budget) -> Report:
-        kernels = [spec.name for spec in self.specs if not budget.own or spec.name in budget.own.pins]
+        names = [kernel.name for kernel in self.kernels if not budget.own or kernel.name in budget.own.pins]
         notes = list(budget.own.notes if budget.own else ())
-        return self.run(Check(kernels, self.saved_failures(kernels, notes, huge=budget.huge), budget, notes))
+        return self.run(Check(names, self.saved_failures(names, notes, huge=budget.huge), budget, notes))
 
     def replay(self, paths: Sequence[Path]) -> Report:
         notes: list[str] = []
-        stored = stored_cases(paths, self.options.specs, notes.append, skip_others=bool(self.options.named))
-        counts = Counter(case.spec.name for case in stored)
-        kernels = [spec.name for spec in self.specs if spec.name in counts]
-        if left := [f"{count} of {name}" for name, count in sorted(counts.items()) if name not in kernels]:
+        stored = stored_cases(paths, self.options.kernels, notes.append, skip_others=bool(self.options.named))
+        counts = Counter(case.kernel.name for case in stored)
+        names = [kernel.name for kernel in self.kernels if kernel.name in counts]
+        if left := [f"{count} of {name}" for name, count in sorted(counts.items()) if name not in names]:
             notes.append(f"Cases left out, of kernels that are absent or not asked for: {', '.join(left)}.")
-        return self.run(Replay(kernels, stored, Budget(seed=0), notes))
+        return self.run(Replay(names, stored, Budget(seed=0), notes))
 
     def run(self, source: Source) -> Report:
         """Raises `Interrupted`, with the report so far, on Ctrl-C."""
@@ -121,7 +122,7 @@ class Session:
         return report
 
     def _runs(self, source: Source) -> Runs:
-        return {name: source.runs_of(self.executors(self.options.specs[name])) for name in source.kernels}
+        return {name: source.runs_of(self.executors(self.options.kernels[name])) for name in source.kernels}
 
     def _results(self, source: Source, runs: Runs, stack: ExitStack, notes: list[str]) -> Iterator[Done]:
         """Those of all jobs. The other jobs end with `stack`."""
@@ -167,10 +168,10 @@ class Session:
         )
 
 
-def _has(target: NamedTarget, spec: Kernel) -> bool:
+def _has(target: NamedTarget, kernel: Kernel) -> bool:
     """Or may have: a gradient can come from the forward function."""
     kernels = target.handle.capabilities.kernels
-    return spec.name in kernels or (isinstance(spec, GradientKernel) and spec.forward.name in kernels)
+    return kernel.name in kernels or (isinstance(kernel, GradientKernel) and kernel.forward.name in kernels)
 
 
 def _job(targets: Sequence[object], options: Options, source: Source, number: int) -> Iterator[Done]:

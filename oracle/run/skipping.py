@@ -174,7 +174,7 @@ def _extents(case: Case) -> list[int]:
 
     A kernel with a strategy declares none, so its largest tensor stands in as a group. That tensor's size comes last.
     """
-    kernel = case.spec
+    kernel = case.kernel
     sizes = (kernel.signature.bind(kernel.named(case.inputs)) or {}) if kernel.strategy is None else {}
     largest = max([each.shape for each in case.tensors] + [out.shape for out in case.answer.outputs], key=math.prod)
     names = [] if kernel.strategy is not None else counted_axes(kernel.signature)

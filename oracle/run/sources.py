@@ -39,7 +39,7 @@ class Source:
 
     def batches(self, runs: Runs, job: int) -> Iterator[Batch]:
         for case in self.stored:
-            yield Batch(case.spec.name, _answered_anew(case), urgent=True, saved=True)
+            yield Batch(case.kernel.name, _answered_anew(case), urgent=True, saved=True)
         if self.budget.time_limit:
             for run in itertools.chain(*runs.values()):
                 run.limit_time(self.budget.time_limit)
@@ -58,7 +58,7 @@ class Source:
 
     @cached_property
     def _stored_counts(self) -> Counter[str]:
-        return Counter(case.spec.name for case in self.stored)
+        return Counter(case.kernel.name for case in self.stored)
 
 
 def _answered_anew(case: StoredCase) -> Iterator[Case]:
@@ -73,7 +73,7 @@ class Replay(Source):
 
     def batches(self, runs: Runs, job: int) -> Iterator[Batch]:
         for kernel in runs:
-            cases = [case for case in self.stored if case.spec.name == kernel]
+            cases = [case for case in self.stored if case.kernel.name == kernel]
             for places in cut(case.size for case in cases):
                 solved = (solve(case.read()) for case in cases[places.start : places.stop])
                 yield Batch(kernel, solved, last=places.stop == len(cases))
@@ -95,7 +95,7 @@ class Check(Source):
 
     def batches(self, runs: Runs, job: int) -> Iterator[Batch]:
         self._cases = {
-            kernel: KernelCases(each[0].executor.spec, self.budget, [run.executor for run in each])
+            kernel: KernelCases(each[0].executor.kernel, self.budget, [run.executor for run in each])
             for kernel, each in runs.items()
         }
         return super().batches(runs, job)

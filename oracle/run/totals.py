@@ -61,7 +61,7 @@ class Totals:
 
     @classmethod
     def zero(cls, executor: Executor) -> "Totals":
-        cells: dict[str, Cell] = {kind: Cell() for kind in classes(executor.spec)}
+        cells: dict[str, Cell] = {kind: Cell() for kind in classes(executor.kernel)}
         return cls(cells, [KnownTally(list(entry.tags), entry.reason) for entry in executor.known])
 
     @property

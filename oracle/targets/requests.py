@@ -102,7 +102,7 @@ def _laid_out(tensor: Tensor, contract: Contract) -> Layout:
 
 def request_for(case: Case, contract: Contract = Contract()) -> Request:  # noqa: B008
     """The case must be `adapted` to the contract."""
-    kernel, x, inputs = case.spec, case.tensors[0], case.inputs
+    kernel, x, inputs = case.kernel, case.tensors[0], case.inputs
     outputs = _returned(case, _described(case)) if case.answer.outputs else ((x.shape, x.dtype),) * kernel.output_count
     for position in (mutated := kernel.mutated):
         inputs = _writable(inputs, position, [])
@@ -167,7 +167,7 @@ def _described(case: Case) -> Outputs:
 
 def _returned(case: Case, outputs: Outputs) -> Outputs:
     """Those of an answer's outputs that are no mutated arguments."""
-    return outputs[: case.spec.output_count] if case.spec.mutated else outputs
+    return outputs[: case.kernel.output_count] if case.kernel.mutated else outputs
 
 
 def fits_memory(request: Request) -> bool:

@@ -28,7 +28,7 @@ def with_more_padding(case: Case, contract: Contract) -> Case:
     """
     if not contract.call or contract.dense or case.size > _MAX_PADDED or case.tags & {"strided", "aliased"}:
         return case
-    statement, first = statement_of(case.spec, contract), case.tensors[0]
+    statement, first = statement_of(case.kernel, contract), case.tensors[0]
     choices = Random(zlib.crc32(first.data[:8].tobytes() + repr([x.shape for x in case.tensors]).encode()))
     if choices.randrange(3):
         return case
@@ -38,18 +38,18 @@ def with_more_padding(case: Case, contract: Contract) -> Case:
         return _padded(tensor.shape, [min(axes)], pad) if axes and pad and tensor.size else None
 
     out_view = choices.choice(("padded", "stepped", "transposed")) if case.out_view == "dense" else case.out_view
-    return _laid_out(case, _with_strides(case.spec, case.inputs, padded), out_view)
+    return _laid_out(case, _with_strides(case.kernel, case.inputs, padded), out_view)
 
 
 def fit_case(case: Case, contract: Contract) -> Case:
     """The same values, with only such strides as the `call` is told."""
     if not contract.call:
         return case
-    statement = statement_of(case.spec, contract)
+    statement = statement_of(case.kernel, contract)
     inputs = _with_strides(
-        case.spec, case.inputs, lambda name, x: _told(statement, name, x.shape, x.layout, x.dtype.itemsize)
+        case.kernel, case.inputs, lambda name, x: _told(statement, name, x.shape, x.layout, x.dtype.itemsize)
     )
-    outputs = zip(abi.output_names(case.spec.output_count), case.answer.outputs, strict=False)
+    outputs = zip(abi.output_names(case.kernel.output_count), case.answer.outputs, strict=False)
     keeps_view = case.out_view in ("dense", "misaligned") or any(
         _told(statement, name, out.shape, output_layout(case.out_view, out.shape), out.values.itemsize)
         for name, out in outputs

@@ -37,14 +37,14 @@ def specimens_of(kernel):
     return [s for s in WRONG + CROSSINGS + UNUSUAL if s.kernel == kernel and s.kind != "index-32"]
 
 
-def checked(kernel, seed, folder, *, shrink=True):
+def checked(name, seed, folder, *, shrink=True):
     """By specimen, its result. The failures are saved in the folder."""
-    specimens = specimens_of(kernel)
-    options = Options.of([kernel], save=folder)
-    spec = options.specs[kernel]
+    specimens = specimens_of(name)
+    options = Options.of([name], save=folder)
+    kernel = options.kernels[name]
     with started([as_target(s, folder) for s in specimens], options) as session:
-        runs = [KernelRun(executor) for executor in session.executors(spec)]
-        for _, batch in KernelCases(spec, Budget(seed)).batches():
+        runs = [KernelRun(executor) for executor in session.executors(kernel)]
+        for _, batch in KernelCases(kernel, Budget(seed)).batches():
             cases = list(batch.cases)
             for run in runs:
                 if not run.failing:

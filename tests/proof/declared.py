@@ -89,10 +89,10 @@ def _close_on(specimens, cases):
     for count, case in enumerate(cases, 1):
         expected = [tensor(output.array) for output in case.answer.outputs]
         for specimen in (specimen for specimen in needed if not needed[specimen]):
-            arguments = fresh_arguments(case.spec.params, case.inputs)
+            arguments = fresh_arguments(case.kernel.params, case.inputs)
             got = specimen.function(*arguments)
             if got is None:
-                got = tuple(arguments[at] for at in case.spec.mutated)
+                got = tuple(arguments[at] for at in case.kernel.mutated)
             got = list(map(tensor, got if isinstance(got, tuple) else [got]))
             try:
                 torch.testing.assert_close(got, expected, equal_nan=True)

@@ -22,11 +22,11 @@ def first_blamed(folder, kernel, specimens):
     """For each specimen, the first case that it fails, or None. The large cases come last."""
     options = Options.of([kernel])
     files = [path for path in (folder / f"{kernel}.jsonl", folder / "large" / f"{kernel}.jsonl") if path.exists()]
-    cases = [solve(case.read()) for case in stored_cases(files, options.specs, print)]
+    cases = [solve(case.read()) for case in stored_cases(files, options.kernels, print)]
     with tempfile.TemporaryDirectory() as scratch, started([as_target(s, scratch) for s in specimens], options) as run:
         return {
             specimen: next((case for case in cases if executor.run(executor.adapt(case)).verdict.symptom), None)
-            for specimen, executor in zip(specimens, run.executors(options.specs[kernel]), strict=True)
+            for specimen, executor in zip(specimens, run.executors(options.kernels[kernel]), strict=True)
         }
 
 

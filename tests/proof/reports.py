@@ -24,10 +24,10 @@ _PLENTY = 10
 def checked(specimens, seed, every, folder):
     """Each specimen of one kernel with its failures. They share the cases of one default check."""
     options = Options.of([specimens[0].kernel], save=folder)
-    spec = options.specs[specimens[0].kernel]
+    kernel = options.kernels[specimens[0].kernel]
     with started([as_target(s, folder) for s in specimens], options) as session:
-        runs = list(map(KernelRun, session.executors(spec)))
-        for number, (_, batch) in enumerate(KernelCases(spec, Budget(seed)).batches()):
+        runs = list(map(KernelRun, session.executors(kernel)))
+        for number, (_, batch) in enumerate(KernelCases(kernel, Budget(seed)).batches()):
             due = [r for r in runs if not number % every or sum(c.failed for c in r.totals.cells.values()) < _PLENTY]
             cases = list(batch.cases) if due else []
             for run in due:

@@ -35,11 +35,11 @@ def converted(convert: Callable[[Array], Tensor] | None, args: Sequence[Any]) ->
     return [convert(arg) if convert and isinstance(arg, np.ndarray) else arg for arg in args]
 
 
-def dtypes(has: Callable[[str, str], bool] = lambda kernel, dtype: True) -> dict[str, list[str]]:
+def dtypes(has: Callable[[str, str], bool] = lambda name, dtype: True) -> dict[str, list[str]]:
     """For a declaration: each kernel's dtypes upstream, and those of its wider ones that the framework `has`."""
     return {
-        name: [*(spec.dtypes or ()), *(dtype for dtype in spec.extended if has(name, dtype))]
-        for name, spec in KERNELS.items()
+        name: [*(kernel.dtypes or ()), *(dtype for dtype in kernel.extended if has(name, dtype))]
+        for name, kernel in KERNELS.items()
     }
 
 

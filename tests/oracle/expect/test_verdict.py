@@ -66,7 +66,7 @@ def test_the_wrong_elements_are_just_those_with_a_flipped_bit(kernel, random_cas
 
 def test_an_answer_at_some_positions_is_compared_there_alone():
     answer = Answer((Output(np.int8([-2, -4]), (1, 3)),), positions=np.array([0, 2]))
-    case = solve(Call(VALID.spec, VALID.inputs, recorded=answer))
+    case = solve(Call(VALID.kernel, VALID.inputs, recorded=answer))
     assert not compare(case, Outcome(outputs(np.int8([[-2, 9, -4]]))), EXACT).symptom
     assert compare(case, Outcome(outputs(np.int8([[-2, -3, 9]]))), EXACT).wrong.tolist() == [1]
 

@@ -38,8 +38,8 @@ IN_EACH_CLASS = ("int32", [1, 2, 3], -99, 99), ("float32", [1, 2, 3], 5, -5), ("
 
 @np.errstate(all="ignore")
 def result_on(calls, function):
-    with started([function], Options.of([calls[0].kernel])) as session:
-        run = KernelRun(*session.executors(calls[0].spec))
+    with started([function], Options.of([calls[0].kernel.name])) as session:
+        run = KernelRun(*session.executors(calls[0].kernel))
         run.feed(*map(solve, calls))
         return run.result(shrink=True)
 

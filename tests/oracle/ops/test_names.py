@@ -34,17 +34,17 @@ def test_importing_it_loads_neither_hypothesis_nor_a_framework():
 
 
 def test_it_is_known_only_on_request():
-    assert "softmax" not in Options.of().specs
-    assert Options.of("Softmax").specs["softmax"] is oracle.ops.softmax
+    assert "softmax" not in Options.of().kernels
+    assert Options.of("Softmax").kernels["softmax"] is oracle.ops.softmax
     Path("pyproject.toml").write_text('[tool.kernel-oracle]\ndefine = ["oracle.ops"]\n')
-    assert Options.of().specs.keys() > set(oracle.ops.__all__)
+    assert Options.of().kernels.keys() > set(oracle.ops.__all__)
 
 
 @pytest.mark.parametrize("define", [["own.py"], ["own.py", "oracle.ops"], ["oracle.ops", "own.py"]])
 def test_a_kernel_of_the_user_wins(define):
     Path("own.py").write_text(OWN)
-    specs = Options.of(["softmax", "silu"], define=define).specs
-    assert (specs["softmax"].dtypes, specs["silu"]) == (["int8"], oracle.ops.silu)
+    kernels = Options.of(["softmax", "silu"], define=define).kernels
+    assert (kernels["softmax"].dtypes, kernels["silu"]) == (["int8"], oracle.ops.silu)
 
 
 def test_a_failure_of_a_named_operation_can_be_replayed():

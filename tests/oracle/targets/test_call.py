@@ -41,7 +41,7 @@ PADDED = Call(matmul, (numbers(3, 4, strides=(6, 1)), numbers(4, 5, strides=(8, 
 
 def run(target, calls, *declare):
     """The execution of each call, on one start of the target."""
-    kernel = calls[0].spec
+    kernel = calls[0].kernel
     with started([target], Options.of(kernel, declare=declare)) as session:
         (executor,) = session.executors(kernel)
         executions = [executor.run(solve(call)) for call in calls]
@@ -365,7 +365,7 @@ def test_a_name_that_c_cannot_take_is_refused_only_if_the_statement_uses_it(writ
 @pytest.mark.parametrize("compiler", ["cc -std=c99 -pedantic", "c++ -x c++"])
 def test_every_name_of_every_kernel_that_we_ship_can_be_used(compiler):
     contracts = {}
-    for kernel in Options.of(define=["oracle.ops"]).specs.values():
+    for kernel in Options.of(define=["oracle.ops"]).kernels.values():
         statement = Statement(kernel, Contract())
         names = [*statement.offered_names(), *(f"{name}_stride[0]" for name in statement.operands)]
         contracts[kernel] = Contract(call=", ".join(f"(void){name}" for name in names))

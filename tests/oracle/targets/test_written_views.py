@@ -184,7 +184,7 @@ def test_two_views_of_one_buffer_reach_the_target_the_file_and_the_pasted_call(f
 
     inputs = with_shared_values((tensor(x), replace(tensor(y), alias=Alias(0, distance // 4))))
     case = solve(Call(KERNELS["bitwise_xor"], inputs))
-    bitwise_xor(*fresh_arguments(case.spec.params, inputs))
+    bitwise_xor(*fresh_arguments(case.kernel.params, inputs))
     eval(call_source(case), {"np": np, "bitwise_xor": bitwise_xor})
     assert replay(bitwise_xor, case).ok
     assert '"format":3' in case_line(case)
