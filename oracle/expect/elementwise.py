@@ -200,9 +200,10 @@ def _chosen(*operands: Operand) -> Error | None:
     if condition.error:
         either = _distance(a.value, b.value) + a.radius + b.radius
         error = (error or NO_ERROR).where(condition.radius != 0, np.where(either < np.inf, either, np.nan))
-    if not (a.finite or b.finite):
-        # A kernel may add -inf to what the reference replaces by -inf, and a NaN then shows through that mask.
-        taken, other = np.where(condition.value, a.value, b.value), np.where(condition.value, b.value, a.value)
+    if not (a.finite and b.finite):
+        # A kernel may add -inf to what the reference replaces by -inf. A NaN or an overflow then shows through.
+        taken = np.where(condition.value, a.value, b.value)
+        other = np.where(condition.value, b.value + b.radius, a.value + a.radius)
         if (shows := (taken == -np.inf) & ~(other < np.inf)).any():
             error = (error or NO_ERROR).where(shows, np.nan)
     return error

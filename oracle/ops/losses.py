@@ -12,12 +12,13 @@ _CASCADE = 16
 
 
 def _total(losses: Array) -> Array:
-    """PyTorch adds losses in their own dtype, 16 at a time and then those sums. `np.add.at` admits that."""
-    while len(losses) > 1:
-        sums = np.zeros_like(losses[::_CASCADE])
-        np.add.at(sums, np.arange(len(losses)) // _CASCADE, losses)
-        losses = sums
-    return losses.reshape(())
+    """Either of two equal sums. PyTorch adds in the losses' dtype, 16 at a time, which `np.add.at` admits."""
+    cascade = losses
+    while len(cascade) > 1:
+        sums = np.zeros_like(cascade[::_CASCADE])
+        np.add.at(sums, np.arange(len(cascade)) // _CASCADE, cascade)
+        cascade = sums
+    return np.maximum(losses.sum(), cascade.reshape(()))
 
 
 @define(

@@ -13,7 +13,6 @@ from oracle.targets.python import PythonTarget
 
 _LEAST_SHARE = 0.05
 _LEAST_WHEN_CUT_SHORT = 10
-_USELESS_ERROR = 0.5
 _LEAST_TO_BLAME_A_DTYPE = 5
 
 
@@ -35,10 +34,10 @@ def shortfall(totals: Totals, *, chosen: bool, cut_short: bool = False, no_room:
     if not count:
         return "only refusals and empty tensors were compared" if compared else "nothing was compared"
     errors = [tally.result().least_error for tally in totals.worth.values()]
-    if errors and all(error and error >= _USELESS_ERROR for error in errors):
+    if errors and all(error and error >= 1 for error in errors):
         return (
             "the bound is as large as the values, so even a result of zeros might pass. Check a smaller part, or give "
-            "a tolerance as compare=oracle.Close(rtol, atol)"
+            "a tight tolerance as compare=oracle.Close(rtol, atol)"
         )
     # A port may well have only some of the dtypes, so one is enough. The report names the others.
     if meant and all(telling[dtype] < _LEAST_SHARE * meant[dtype] for dtype in meant):

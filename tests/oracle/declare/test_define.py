@@ -149,9 +149,9 @@ def test_no_tolerance_lets_a_nan_or_an_infinity_pass_for_a_number():
     def same(x):
         return x
 
-    assert check(np.copy, same).ok
-    assert not check(np.nan_to_num, same).ok
-    assert not check(lambda x: np.where(x == 0, np.float32("nan"), x), same).ok
+    assert check(np.copy, same).status == 2  # Zeros would pass too.
+    assert check(np.nan_to_num, same).failures
+    assert check(lambda x: np.where(x == 0, np.float32("nan"), x), same).failures
 
 
 def test_an_attribute_may_size_an_axis():

@@ -378,6 +378,14 @@ def test_an_infinite_factor_of_a_computed_value_may_give_nan():
     assert not passes(case_of(lambda x, weight: x * weight, F32([1]), F32([np.inf])), [np.nan])
 
 
+def test_an_overflow_may_show_through_a_mask_that_is_added():
+    def masked(x):
+        return np.where([True, False], x * x, -np.inf)
+
+    assert passes(case_of(masked, F16([1, 1000]), compare=MIXED), [1, np.nan])
+    assert not passes(case_of(masked, F16([1, 100]), compare=MIXED), [1, np.nan])
+
+
 def test_a_sum_with_an_infinite_term_is_not_finite():
     case = case_of(lambda x: x.sum(), F32([1, np.inf, 2]))
     assert [passes(case, got) for got in (np.inf, np.nan, -np.inf, 3)] == [True, True, False, False]

@@ -76,6 +76,16 @@ def test_a_bad_formula_fails(function, kernel):
     assert [failure.symptom for failure in check(function, kernel).failures] == ["wrong value"]
 
 
+def test_the_losses_may_be_added_in_order(tmp_path):
+    def mine(logits, target, reduction):
+        losses = np.log(np.exp(logits).sum(-1)) - logits[:, 0]
+        return np.cumsum(losses)[-1] / np.float32(len(losses))
+
+    logits, target = np.zeros((10_000, 2), np.float32), np.zeros(10_000, np.int64)
+    np.savez(file := tmp_path / "call.npz", logits=logits, target=target, reduction="mean")
+    assert oracle.check(mine, ops.cross_entropy, inputs=file, save=None).ok
+
+
 def sizes_of_large_cases(kernel):
     stream = Stream(space_of(kernel), 1)
     return [stream.plan(index).sizes for index, pins in enumerate(stream.pins) if pins.size > 5000]
