@@ -6,6 +6,7 @@ inside a user's own `@given` test.
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
@@ -44,8 +45,12 @@ class _Runner(threading.local):
         def latest_function(draw: st.DrawFn) -> None:
             self.result = self.functions[-1](draw)
 
+        # Hypothesis refuses `given` inside a user's own `@given` test, of which another thread knows nothing.
+        with ThreadPoolExecutor() as pool:
+            given = pool.submit(hypothesis.given, latest_function()).result()
+
         @hypothesis.settings(database=None, deadline=None, verbosity=hypothesis.Verbosity.quiet)
-        @hypothesis.given(latest_function())
+        @given
         def test(_: None) -> None:
             pass
 

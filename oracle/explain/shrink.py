@@ -327,7 +327,9 @@ def _nearer(number: Any) -> list[Any]:
             *([number - sign] if abs(number) < 300 else []),
         ]
         return small + [other for other in near if other != number]
-    rounded = [float(f"{number:.{digits}g}") for digits in (1, 2, 4)] if math.isfinite(number) else []
+    if not math.isfinite(number):
+        return [*map(float, small), *[math.nan] * math.isnan(number)]  # A NaN may have a payload, or a sign.
+    rounded = [float(f"{number:.{digits}g}") for digits in (1, 2, 4)]
     return [float(other) for other in small] + rounded[: rounded.index(number) if number in rounded else None]
 
 

@@ -61,3 +61,9 @@ def test_the_result_is_the_last_call_that_was_accepted_even_when_the_budget_ends
         return accepted[-1] is call
 
     assert shrink(accepted[0], accepts) is accepted[-1]
+
+
+def test_a_nan_loses_its_payload():
+    call = call_of("crop", np.uint32([0xFF800001]).view(np.float32), [1], [0])
+    small = shrink(call, lambda call: bool(np.isnan(call.tensors[0].data).any()))
+    assert small.tensors[0].data.tobytes() == np.float32(np.nan).tobytes()

@@ -1,6 +1,7 @@
 import itertools
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -85,3 +86,13 @@ def test_a_tiled_operand_may_meet_an_empty_one():
     x, y = Tensor(np.float32([1, 2]), (500, 1)), Tensor.of(np.empty(0, np.float32))
     case = solve(Call(KERNELS["broadcast_mul_4d"], (x, y, Tensor.of(np.float32(0)), Tensor.of(np.float32(6)))))
     assert case.answer.outputs[0].shape == (500, 0)
+
+
+def test_a_first_check_may_run_inside_a_hypothesis_test():
+    @settings(max_examples=1, database=None, deadline=None)
+    @given(st.none())
+    def users_test(_):
+        assert oracle.check(lambda x: np.asarray(~x), "bitwise_not", seed=1, cases=20, sweeps=False, save=None).ok
+
+    with ThreadPoolExecutor() as pool:  # Each thread starts anew.
+        pool.submit(users_test).result()
