@@ -36,6 +36,7 @@ struct BFloat16 {
     }
 };
 
+// `first` has the first half of the lanes, so a widened row can be read from any element.
 struct Float16 {
     static constexpr int16_t INFINITE = 0x7C00;
 
@@ -68,10 +69,17 @@ struct Float16 {
         return (Halves)vcvt_high_f16_f32(vcvt_f16_f32((float32x4_t)first), (float32x4_t)second);
     }
 #else
-    static INLINE Widened widen(Halves x) { return {to_float((Words)x & 0xFFFF), to_float((Words)x >> 16)}; }
+    using Part = Vector<uint16_t, VECTOR_BYTES / 2>;
+
+    static INLINE Widened widen(Halves x) {
+        return {to_float(__builtin_convertvector(part<Part>(x, 0), Words)),
+                to_float(__builtin_convertvector(part<Part>(x, 1), Words))};
+    }
 
     static INLINE Halves narrow(Floats first, Floats second) {
-        return (Halves)(to_half(first) | to_half(second) << 16);
+        const Part parts[] = {__builtin_convertvector(to_half(first), Part),
+                              __builtin_convertvector(to_half(second), Part)};
+        return load<Halves>(reinterpret_cast<const char*>(parts));
     }
 
     static constexpr uint32_t REBIAS = (127 - 15) << 23;

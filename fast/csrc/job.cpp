@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <numeric>
 
@@ -11,9 +12,20 @@ namespace {
 constexpr Size BLOCK_BYTES = 32 << 10;
 // Tiles of this size leave most of the first-level cache to the data.
 constexpr Size USUAL_TILE_BYTES = 4 << 10;
-// Streaming saves reading the result's old contents, but leaves nothing in the cache. It pays from this much traffic.
-constexpr Size STREAM_FROM = 30 << 20;
 constexpr Size SHORT_ROW_BYTES = 1024;
+
+// Streaming saves reading the result's old contents, but leaves nothing in the cache. So it pays once the traffic
+// outgrows the last cache. A very large cache is shared by many cores, and one call cannot count on all of it.
+const Size STREAM_FROM = [] {
+    Size kilobytes = 0;
+    // On AMD's chips `sysconf` adds up the caches of all groups of cores.
+    if (FILE* file = std::fopen("/sys/devices/system/cpu/cpu0/cache/index3/size", "r")) {
+        if (std::fscanf(file, "%tdK", &kilobytes) != 1) kilobytes = 0;
+        std::fclose(file);
+    }
+    constexpr Size AT_MOST = 30 << 20;
+    return kilobytes > 0 ? std::min((kilobytes << 10) * 3 / 2, AT_MOST) : AT_MOST;
+}();
 
 // Drops the axes of size 1, and merges the neighbours that every operand allows. At least two are left.
 void merge_axes(Job& job, const std::vector<Axis>& shape) {

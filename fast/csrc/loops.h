@@ -8,6 +8,7 @@ namespace {
 
 // In a shorter row, aligning the stores costs more than it saves.
 constexpr Size ALIGN_FROM = 8 * VECTOR_BYTES;
+
 // One row of an operand.
 template <class T, bool REPEATS>
 struct Reader {
@@ -21,6 +22,26 @@ struct Reader {
     INLINE void prefetch(Size offset) const {
         if (!REPEATS) __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(row) + offset));
     }
+};
+
+// A row of float16 that is widened once, and then serves many rows of the result.
+struct WidenedReader {
+    const char* floats;
+
+    INLINE WidenedReader(const char* row, Size bytes, char* room) : floats(room) {
+        for (Size i = 0; i < bytes; i += VECTOR_BYTES) {
+            const Size offset = std::min(i, bytes - VECTOR_BYTES);
+            const Widened wide = Float16::widen(load<Halves>(row + offset));
+            store(room + 2 * offset, wide.first);
+            store(room + 2 * offset + VECTOR_BYTES, wide.second);
+        }
+    }
+
+    INLINE Widened at(Size offset) const {
+        return {load<Floats>(floats + 2 * offset), load<Floats>(floats + 2 * offset + VECTOR_BYTES)};
+    }
+
+    INLINE void prefetch(Size) const {}
 };
 
 // A whole vector covers each end, and may overlap the rest. The two are computed first and stored last, so that a
@@ -66,6 +87,26 @@ void run_block(const Block& shared) {
     }
 }
 
+// Converting float16 takes longer than the arithmetic, so a scale and a bias that the rows share are widened once.
+void run_float16_affine(const Block& shared) {
+    using Op = HalfAffine<Float16>;
+    constexpr Size LONGEST = 4 << 10;  // Both rows then fit in the first-level cache.
+    const Block block = shared;
+    const auto& [x, scale, bias, unused] = block.operands;
+    if (block.rows == 1 || scale.stride || bias.stride || block.row_bytes > LONGEST) {
+        return run_block<Op, 0b000, 0, 1, 2>(block);
+    }
+    alignas(LINE) static thread_local char room[2][2 * LONGEST + LINE];
+    const Size skew = 2 * uintptr_t(block.out.data) % LINE;  // The loads are then aligned where the stores are.
+    const WidenedReader scales(scale.data, block.row_bytes, room[0] + skew);
+    const WidenedReader biases(bias.data, block.row_bytes, room[1] + skew);
+    for (Size row = 0; row < block.rows; row++) {
+        const Reader<int16_t, false> values(x[row]);
+        block.stream ? stream_row<Op>(block.out[row], block.row_bytes, values, scales, biases)
+                     : store_row<Op>(block.out[row], block.row_bytes, values, scales, biases);
+    }
+}
+
 // Each of these knows the patterns of repeating operands that are worth a loop. The walk packs any other.
 template <class Op>
 Loop unary(unsigned repeats) {
@@ -81,6 +122,7 @@ Loop binary(unsigned repeats) {
 
 template <class Op>
 Loop affine(unsigned repeats) {
+    if (repeats == 0b000 && std::is_same_v<Op, HalfAffine<Float16>>) return run_float16_affine;
     if (repeats == 0b000) return run_block<Op, 0b000, 0, 1, 2>;
     return repeats == 0b110 ? run_block<Op, 0b110, 0, 1, 2> : nullptr;
 }

@@ -52,6 +52,12 @@ struct Shift : Lanes<T> {
     static constexpr T BITS = 8 * sizeof(T);
 
     static INLINE Vector<T> apply(Vector<T> x, Vector<T> count) {
+#if VECTOR_BYTES == 32
+        // These instructions give 0 past the width by themselves, which C++'s operators cannot say.
+        const auto a = (__m256i)x, b = (__m256i)count;
+        if constexpr (BITS == 32) return (Vector<T>)(LEFT ? _mm256_sllv_epi32(a, b) : _mm256_srlv_epi32(a, b));
+        if constexpr (BITS == 64) return (Vector<T>)(LEFT ? _mm256_sllv_epi64(a, b) : _mm256_srlv_epi64(a, b));
+#endif
         return (count & T(-BITS)) == 0 ? within_width(x, count) : Vector<T>{};
     }
 
@@ -95,6 +101,9 @@ using LogicalRightShift = Shift<T, false>;
 template <class T>
 struct ArithmeticRightShift : Lanes<T> {
     static INLINE Vector<T> apply(Vector<T> x, Vector<T> count) {
+#if VECTOR_BYTES == 32
+        if constexpr (sizeof(T) == 4) return (Vector<T>)_mm256_srav_epi32((__m256i)x, (__m256i)count);
+#endif
         Vector<T> sign = (Vector<T>)((Vector<std::make_signed_t<T>>)x < 0);
         return LogicalRightShift<T>::apply(x ^ sign, count) ^ sign;
     }
@@ -141,9 +150,11 @@ struct Affine : Lanes<T> {
 
 template <class Half>
 struct HalfAffine : Lanes<int16_t> {
-    static INLINE V apply(V x, V scale, V bias) {
-        Widened a = Half::widen(x), b = Half::widen(scale), c = Half::widen(bias);
-        return Half::narrow(a.first * b.first + c.first, a.second * b.second + c.second);
+    static INLINE V apply(V x, V scale, V bias) { return apply(x, Half::widen(scale), Half::widen(bias)); }
+
+    static INLINE V apply(V x, Widened scale, Widened bias) {
+        Widened wide = Half::widen(x);
+        return Half::narrow(wide.first * scale.first + bias.first, wide.second * scale.second + bias.second);
     }
 };
 

@@ -57,3 +57,13 @@ def test_every_shift_of_two_bytes(dtype, loops, assert_same):
         assert_same(loops.bitwise_left_shift(x, y), x << y)
         assert_same(loops.bitwise_right_shift(x, y), x >> y)
         assert_same(loops.bitwise_right_shift(x, y, False), (x.view("u2") >> y.view("u2")).view(dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_counts_of_wide_lanes_in_and_past_the_width(dtype, loops, assert_same):
+    limits, unsigned = np.iinfo(dtype), f"u{np.dtype(dtype).itemsize}"
+    x = np.random.default_rng(3).integers(limits.min, limits.max, (50, 1), dtype)
+    y = np.array([*range(-2, 67), *(1 + 2**bit for bit in range(6, limits.bits - 1)), limits.min, limits.max], dtype)
+    assert_same(loops.bitwise_left_shift(x, y), x << y)
+    assert_same(loops.bitwise_right_shift(x, y), x >> y)
+    assert_same(loops.bitwise_right_shift(x, y, False), (x.view(unsigned) >> y.view(unsigned)).view(dtype))

@@ -103,6 +103,20 @@ def test_random_affine_channels(layout, dtype, check):
         check(expected, "affine_channel", x, scale, bias, layout, skip=skip)
 
 
+@pytest.mark.parametrize(
+    ("rows", "channels"), [(2, 9), (3, 17), (999, 64), (3001, 7), (5, 601), (19, 2048), (3, 2049), (125_003, 64)]
+)
+def test_rows_of_float16_that_share_a_scale_and_a_bias(rows, channels, each_loop, check, assert_same):
+    rng = np.random.default_rng(9)
+    x = np.resize(noise(rng, 10_007, "float32").astype("float16"), (rows, channels))
+    scale, bias = noise(rng, (2, channels), "float32").astype("float16")
+    expected = (x.astype("float32") * scale.astype("float32") + bias.astype("float32")).astype("float16")
+    check(expected, "affine_channel", x, scale, bias, "NHWC", skip=rows)
+    for loop, package in each_loop():
+        changed = x.copy()
+        assert_same(package.affine_channel(changed, scale, bias, "NHWC", out=changed), expected, loop)
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "int64"])
 def test_many_short_axes(dtype, each_loop, check):
     rng = np.random.default_rng(6)
