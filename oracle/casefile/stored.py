@@ -134,7 +134,7 @@ def _blaming(path: Path, number: int) -> Iterator[None]:
         yield
     except UsageError:
         raise
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}:{number}: {error}") from None
     except MemoryError:
         raise UsageError(f"{path}:{number}: there is not enough memory for this case") from None

@@ -46,7 +46,7 @@ def load() -> Config:
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError(f"the file is larger than {_MAX_BYTES} bytes")
         config = _parse(tomllib.loads(path.read_text("utf-8-sig")).get("tool"))
-    except (OSError, ValueError, msgspec.ValidationError, RecursionError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"{path}: {error}") from None
     config.define = [name if name == CATALOGUE else str(path.parent / name) for name in config.define]
     for index, entry in enumerate(config.known_failures):
