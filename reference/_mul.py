@@ -10,12 +10,7 @@ from numpy.typing import ArrayLike
 from . import _arguments as arguments
 from ._arithmetic import INTEGERS, Scalar, multiply, name_of, std_max, std_min, to_int
 from ._memory import Array, Buffer
-from ._mul_params import (
-    DTYPES,
-    ArithmeticParams,
-    BroadcastableOpCategory,
-    get_activation_params,
-)
+from ._mul_params import DTYPES, ArithmeticParams, BroadcastableOpCategory, get_activation_params
 from ._mul_shapes import (
     RuntimeShape,
     nd_array_descs_for_elementwise_broadcast,

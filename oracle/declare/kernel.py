@@ -106,6 +106,11 @@ class Kernel:
         declared = () if self.strategy is not None else self.signature.dtypes_of(self.signature.first)
         return [DTYPE_NAMES[dtype] for dtype in declared if DTYPE_NAMES[dtype] not in self.extended]
 
+    @property
+    def has_one_shape(self) -> bool:
+        """Whether every size is fixed, as in the kernel of `assert_matches`."""
+        return self.strategy is None and not self.signature.rules
+
     @cached_property
     def output_count(self) -> int:
         """How many tensors it returns."""

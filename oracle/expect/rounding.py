@@ -52,7 +52,7 @@ class Estimation:
         escapes = self._model.escapes
         unexplained = any(each.value.dtype == np.float64 and not each.in_doubt for each in self.results)
         self._hidden = self._evaluate is _untraced or escapes.hidden or (bool(escapes) and unexplained)
-        if not (self._hidden or kernel.signature.rules) and kernel.signature.rounded and kernel.strategy is None:
+        if kernel.has_one_shape and kernel.signature.rounded and not self._hidden:
             sharpen(self.results, lambda tracer: values_of(traced_results(kernel, args, tracer)), precision)
         if all(each.value.dtype in DTYPE_NAMES for each in self.results):
             self._add_the_unseen(terms)

@@ -76,13 +76,8 @@ def _awaits_a_draw(plan: Plan, name: str) -> bool:
 
 class _Arguments:
     def __init__(self, kernel: Kernel, plan: Plan, draw: st.DrawFn | None, attempt: int) -> None:
-        self._kernel, self._signature, self._plan, self._draw, self._attempt = (
-            kernel,
-            kernel.signature,
-            plan,
-            draw,
-            attempt,
-        )
+        self._kernel, self._signature = kernel, kernel.signature
+        self._plan, self._draw, self._attempt = plan, draw, attempt
         self._rng = np.random.default_rng(plan.seed)
         self._made: dict[str, Any] = {}
 

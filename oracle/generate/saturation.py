@@ -35,10 +35,8 @@ def unsaturated(space: Space, plan: Plan, case: Case) -> Case:
     if not (is_plain or is_integer):
         return case
     scales = is_plain and is_integer
-    rng, call = (
-        np.random.default_rng([plan.seed, 2]),
-        Call(case.kernel, case.inputs, case.repeat, out_view=case.out_view),
-    )
+    rng = np.random.default_rng([plan.seed, 2])
+    call = Call(case.kernel, case.inputs, case.repeat, out_view=case.out_view)
     for attempt, bits in enumerate(_WIDTHS if scales else _WIDTHS[:has_numbers]):
         if attempt >= _SAME_ATTRIBUTES or not scales:
             call = realize(space.kernel, _with_other_attributes(plan, rng))

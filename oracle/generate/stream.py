@@ -149,9 +149,6 @@ class Stream:
             case = self.space.answer(call)
             yield unsaturated(self.space, self.plan(index), case) if index % _SATURATED_ONE_IN else case
 
-    def case(self, index: int) -> Case:
-        return next(self.cases([index]))
-
     def _unpinned(self, number: int) -> Pins:
         return Pins(size=BUDGETS[number * 13 % len(BUDGETS)])
 

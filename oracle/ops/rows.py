@@ -39,24 +39,14 @@ def log_softmax(x: Array) -> Array:
     return x - (top + np.log(np.exp(x - top).sum(-1, keepdims=True))) + 0
 
 
-@define(
-    x=ROWS,
-    returns=Tensor("*batch"),
-    compare=MixedPrecision(),
-    grad=["x"],
-    torch_reference=lambda x: x.sum(-1),
-)
+@define(x=ROWS, returns=Tensor("*batch"), compare=MixedPrecision(), grad=["x"], torch_reference=lambda x: x.sum(-1))
 def sum(x: Array) -> Array:
     """The sum along the last axis."""
     return x.sum(-1)
 
 
 @define(
-    x=ROWS,
-    returns=Tensor("*batch n"),
-    compare=MixedPrecision(),
-    grad=["x"],
-    torch_reference=lambda x: x.cumsum(-1),
+    x=ROWS, returns=Tensor("*batch n"), compare=MixedPrecision(), grad=["x"], torch_reference=lambda x: x.cumsum(-1)
 )
 def cumsum(x: Array) -> Array:
     """The running sum along the last axis, with each element's own term."""
@@ -93,12 +83,7 @@ def argmax(x: Array) -> Array:
     return x.argmax(-1)
 
 
-@define(
-    x=ROWS,
-    k=Int(1, "n"),
-    returns=(Tensor("*batch k"), Tensor("*batch k", ["int64"])),
-    compare=Satisfies(_is_topk),
-)
+@define(x=ROWS, k=Int(1, "n"), returns=(Tensor("*batch k"), Tensor("*batch k", ["int64"])), compare=Satisfies(_is_topk))
 def topk(x: Array, k: int) -> tuple[Array, Array]:
     """The k largest values along the last axis, largest first, and their indices. A NaN counts as the largest."""
     indices = np.argsort(x)[..., ::-1][..., :k]

@@ -158,12 +158,7 @@ class Session:
             seed=None if isinstance(source, Replay) else source.budget.seed,
             targets=targets,
             named=list(self.options.named),
-            notes=[
-                *stray,
-                *source.notes,
-                *gradients,
-                *(self._reference.notes if self._reference else ()),
-            ],
+            notes=[*stray, *source.notes, *gradients, *(self._reference.notes if self._reference else ())],
             versions=dict(_versions()),
         )
 

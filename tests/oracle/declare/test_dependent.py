@@ -95,7 +95,7 @@ KERNELS = [grouped, clamped, largest, scattered, ragged_sum, permuted, places, b
 def some_cases(kernel):
     stream = Stream(space_of(kernel), 1, count=300)
     stream.pins = stream.pins[:: len(stream.pins) // 250]
-    return [stream.case(index) for index in range(len(stream.pins))]
+    return list(stream.cases(range(len(stream.pins))))
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

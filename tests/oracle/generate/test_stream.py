@@ -30,7 +30,7 @@ DRAWN = oracle.Kernel(
 
 def some_cases(seed):
     streams = (Stream(space_of(kernel), seed, count=24, sweeps=False) for kernel in (*KERNELS.values(), DRAWN))
-    return [case_line(stream.case(index)) for stream in streams for index in range(24)]
+    return [case_line(case) for stream in streams for case in stream.cases(range(24))]
 
 
 def test_the_seed_alone_decides_the_cases(pytestconfig):

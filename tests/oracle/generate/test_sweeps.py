@@ -142,7 +142,7 @@ def test_most_outputs_of_an_int8_product_are_not_saturated():
         return np.clip(product(a, b) >> shift, -128, 127).astype(np.int8)
 
     stream = Stream(space_of(requantized), 1, count=150, sweeps=False)
-    outputs = [stream.case(index).answer.outputs[0].values for index in range(150)]
+    outputs = [case.answer.outputs[0].values for case in stream.cases(range(150))]
     shares = [np.isin(values, (-128, 127)).mean() for values in outputs if len(values)]
     assert np.mean(shares) < 0.3
     assert max(shares) > 0.9
@@ -173,7 +173,7 @@ def test_huge_has_positions_past_what_float32_and_int32_count():
 
     stream = Stream(space_of(argmax), 1, sweeps=False, huge=True)
     assert max(pins.size for pins in stream.pins) > 2**31
-    index = int(stream.case(0).answer.outputs[0].values[0])
+    index = int(next(stream.cases([0])).answer.outputs[0].values[0])
     assert index > 2**24
     assert int(np.float32(index)) != index
 
@@ -181,7 +181,7 @@ def test_huge_has_positions_past_what_float32_and_int32_count():
 def test_a_huge_result_is_answered_at_a_sample_of_its_positions():
     stream = Stream(space_of(inverted), 1, sweeps=False, huge=True)
     for index in (index for index, pins in enumerate(stream.pins) if pins.size > 2**31):
-        case = stream.case(index)
+        (case,) = stream.cases([index])
         (x,), (out,), at = case.tensors, case.answer.outputs, case.answer.positions
         assert (at[0], at[-1]) == (0, x.size - 1)
         assert 2**31 in at

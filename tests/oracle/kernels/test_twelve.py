@@ -22,7 +22,7 @@ def sample(name):
     stream = Stream(space_of(KERNELS[name]), 3)
     listed = [len(pins.arguments) == len(stream.kernel.params) for pins in stream.pins]
     stream.pins = [p for at, p in enumerate(stream.pins) if p.size <= 2500 and (listed[at] or at % 16 == 0)]
-    return [stream.case(index) for index in range(len(stream.pins))]
+    return list(stream.cases(range(len(stream.pins))))
 
 
 @pytest.mark.parametrize("name", KERNELS)
