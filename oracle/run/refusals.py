@@ -22,11 +22,9 @@ def void_refusals(executor: Executor, totals: Totals) -> str:
 
 def _refusal_of_all(executor: Executor) -> str:
     """The run may have had no valid case, as under `--only invalid`. So these are made for the purpose."""
-    stream, error = (
-        Stream(space_of(executor.kernel), 0, count=_PROBES, sweeps=False, extended=executor.asked_dtypes),
-        "",
-    )
-    for case in map(stream.case, range(_PROBES)):
+    stream = Stream(space_of(executor.kernel), 0, count=_PROBES, sweeps=False, extended=executor.asked_dtypes)
+    error = ""
+    for case in stream.cases(range(_PROBES)):
         skipped = any(choice <= case.tags for choice in executor.options.skip)
         if case.answer.outputs and executor.applies(case) and not skipped:
             outcome = executor.run(case).outcome
