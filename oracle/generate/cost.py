@@ -4,6 +4,7 @@ Each cost is a product of sizes. The declaration gives those of the tensors and 
 the reference are measured, since it may make a matrix of scores that no axis shows, or may loop in Python.
 """
 
+import gc
 import math
 import sys
 import time
@@ -170,6 +171,8 @@ def _usage(call: Callable[[], object]) -> _Usage:
         steps += 1
         return count
 
+    collects = gc.isenabled()
+    gc.disable()  # In a large process, one collection takes long enough to pass for a steep cost.
     tracemalloc.start()
     tracemalloc.reset_peak()
     before, began = tracemalloc.get_traced_memory()[0], time.thread_time()
@@ -181,4 +184,6 @@ def _usage(call: Callable[[], object]) -> _Usage:
         used = _Usage(tracemalloc.get_traced_memory()[1] - before, steps, time.thread_time() - began)
         if not was_tracing:
             tracemalloc.stop()
+        if collects:
+            gc.enable()
     return used
