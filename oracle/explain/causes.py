@@ -69,11 +69,20 @@ def _explanations(
 
     def gives(formula: Callable[..., Any]) -> Callable[[], bool]:
         def fits() -> bool:
+            if only_nans_differ():
+                raise CannotTell  # A formula's NaN stands for any, so each that is right on this case would fit.
             returned = formula(*case.plain_args())
             model = np.asarray(returned[verdict.output] if len(outcome.outputs) > 1 else returned)
             return got is not None and model.shape == shape and _same(model, got, spared())
 
         return fits
+
+    @cache
+    def only_nans_differ() -> bool:
+        if got is None or wrong is None or not case.answer.outputs:
+            return False
+        expected = case.answer.outputs[verdict.output].values
+        return bool((np.isnan(got[wrong]) & np.isnan(expected[wrong])).all())
 
     def misreads(read: Callable[[Tensor], Array]) -> bool:
         """Whether the result is right for the tensors that a kernel would see if it read them so."""
@@ -109,9 +118,8 @@ def _explanations(
     if got is None or outcome.symptom or "huge" in case.tags:
         return
     if verdict.symptom == WRONG_VALUE and wrong is not None and case.answer.outputs:
-        expected = case.answer.outputs[verdict.output].values
         yield from ((name, partial(lambda name: name in loosenings(), name)) for name in _LOOSER)
-        yield "a copied NaN changes its bits", lambda: (np.isnan(got[wrong]) & np.isnan(expected[wrong])).all()
+        yield "a copied NaN changes its bits", only_nans_differ
         if "strided" in case.tags:
             yield "strides are ignored", partial(misreads, _as_dense)
             yield "memory order is taken for C order", partial(misreads, _in_memory_order)

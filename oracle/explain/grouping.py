@@ -114,7 +114,7 @@ class Grouper:
         """Each bucket under its mistake. `examine` must have seen every symptom."""
         groups: list[FailureGroup] = []
         for shrunk in sorted(self._shrunk.values(), key=_plainness):
-            related = [group for group in groups if any(_related(shrunk, other) for other in group.members)]
+            related = [group for group in groups if any(self._related(shrunk, other) for other in group.members)]
             groups = [group for group in groups if group not in related[1:]]
             if related:
                 related[0].members += [*(member for group in related[1:] for member in group.members), shrunk]
@@ -131,6 +131,24 @@ class Grouper:
             symptom = group.members[0].symptom
             group.members.sort(key=lambda each: not (each.symptom == symptom and is_saved_failure(each.minimal)))
         return groups
+
+    def _related(self, a: Shrunk, b: Shrunk) -> bool:
+        """Whether one mistake is likely to be behind both."""
+        first, second = a.minimal.case, b.minimal.case
+        if len({first.erratum, second.erratum} - {""}) > 1:
+            return False  # Two of upstream's bugs are two mistakes.
+        if a.flaky and b.flaky:
+            return True
+        # A missing check of the arguments is no mistake in the arithmetic, whatever values the two need.
+        if a.triggers & b.triggers and bool(first.answer.error) == bool(second.answer.error):
+            return a.triggers <= b.triggers or b.triggers <= a.triggers or not self._have_other_causes(a, b)
+        same_words = bool(_words(a)) and _words(a) == _words(b)
+        return a.symptom == b.symptom and (a.triggers == b.triggers or a.flaky or b.flaky or same_words)
+
+    def _have_other_causes(self, a: Shrunk, b: Shrunk) -> bool:
+        """Whether each is understood, and no one cause fits both."""
+        ours, theirs = (self._runner.causes(each.minimal, None) for each in (a, b))
+        return bool(ours and theirs) and set(ours).isdisjoint(theirs)
 
     def _nearest(self, bucket: Bucket) -> Shrunk:
         def resemblance(shrunk: Shrunk) -> tuple[int, ...]:
@@ -163,7 +181,9 @@ class Grouper:
 
         It is another mistake if it shows in other dtypes or in fewer elements, or if the plainer one is understood.
         """
-        ours, theirs = plainer.members[0], group.members[0]
+        theirs = group.members[0]
+        alike = (member for member in plainer.members if member.symptom == theirs.symptom)
+        ours = min(alike, key=lambda member: len(member.triggers))
         return (
             ours.triggers <= theirs.triggers
             and not (theirs.triggers - ours.triggers) & _STRUCTURAL
@@ -220,16 +240,6 @@ def _plainness(shrunk: Shrunk) -> tuple[int, ...]:
 
 def _same_triggers(a: Shrunk, b: Shrunk) -> bool:
     return (a.symptom, a.triggers) == (b.symptom, b.triggers)
-
-
-def _related(a: Shrunk, b: Shrunk) -> bool:
-    """Whether one mistake is likely to be behind both."""
-    if len({a.minimal.case.erratum, b.minimal.case.erratum} - {""}) > 1:
-        return False  # Two of upstream's bugs are two mistakes.
-    if a.triggers & b.triggers or (a.flaky and b.flaky):
-        return True
-    same_words = bool(_words(a)) and _words(a) == _words(b)
-    return a.symptom == b.symptom and (a.triggers == b.triggers or a.flaky or b.flaky or same_words)
 
 
 def _words(shrunk: Shrunk) -> str:

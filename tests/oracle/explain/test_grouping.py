@@ -213,6 +213,22 @@ def test_a_missing_check_is_not_taken_for_a_formula():
     assert "offset" not in (failure.cause or "")
 
 
+def test_faults_that_share_a_trigger_keep_their_own_failures_and_causes():
+    def by_a_mask(x, value, offset, wrap):
+        """It quiets a NaN, fills the textbook's diagonal, and casts any value."""
+        return np.where(np.eye(*x.shape, k=offset, dtype=bool), np.float32(value).astype(x.dtype), x * x.dtype.type(1))
+
+    signalling = np.uint32([[0x7F800001] * 3] * 2).view(np.float32)
+    calls = [fill_call(signalling, offset=offset) for offset in (0, 1)]
+    calls += [fill_call(signalling[:1, :1], offset=1), fill_call(counting(3, 2), offset=-1)]
+    calls += [fill_call(counting(2, 2, dtype="int32"), value) for value in (np.nan, 1e30)]
+    assert sorted((f.symptom, f.cause or "") for f in failures_on(calls, by_a_mask)) == [
+        ("bad input accepted", ""),
+        ("wrong value", "a copied NaN changes its bits"),
+        ("wrong value", "it fills the textbook's diagonal, not upstream's"),
+    ]
+
+
 def test_a_formula_that_fits_by_chance_is_not_blamed_for_a_layout():
     calls = [
         fill_call(counting(n, n), offset=offset, layout=Layout((1, n))) for n in (2, 3, 6) for offset in (-1, 0, 1)
