@@ -28,12 +28,9 @@ def fused(function: Rule) -> Rule:
     """For one operator of a framework. Nothing inside it may overflow the tensors' dtype."""
 
     def call(*args: Any, **options: Any) -> Any:
-        tracer = next(traced_in(args)).tracer
-        was_fused, tracer.is_fused = tracer.is_fused, True
-        try:
+        tracer = next(traced_in((args, options))).tracer
+        with tracer.fusing():
             result = function(*args, **options)
-        finally:
-            tracer.is_fused = was_fused
         for each in traced_in(result):
             each.buffer.whole = tracer.handed_back(each.buffer.whole)
         return result

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from oracle.expect.error_model import ErrorModel
-from oracle.expect.estimate import Error, Estimate
+from oracle.expect.estimate import NO_ERROR, Error, Estimate
 from oracle.expect.operand import greatest, magnitude, read
 from oracle.expect.precision import BASIC_UNITS, Precision
 from oracle.expect.probing import change
@@ -79,7 +79,8 @@ class _Erring(ErrorModel):
         return self._drawn(super().step(name, function, operands))
 
     def softmax(self, x: Estimate, axes: Axes) -> Estimate:
-        return self._drawn(super().softmax(x, axes))
+        """Scores whose error is already drawn must still count as computed, which a kernel may do twice."""
+        return self._drawn(super().softmax(replace(x, error=x.error or NO_ERROR), axes))
 
     def opaque(self, function: Callable[..., Sequence[Array]], operands: Sequence[Estimate]) -> list[Estimate]:
         return list(map(self._drawn, super().opaque(function, operands)))

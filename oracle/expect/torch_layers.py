@@ -39,7 +39,7 @@ def tanh_backward(grad: Any, y: Any) -> Any:
 
 @layer
 def silu(x: Any) -> Any:
-    return x / (1 + np.exp(-x))
+    return x * sigmoid(x)
 
 
 @layer
@@ -176,6 +176,32 @@ def native_batch_norm(
         running_mean[...] = (1 - momentum) * running_mean + momentum * mean.ravel()
         running_var[...] = (1 - momentum) * running_var + momentum * x.var(axes, ddof=1)
     return _affine(normalized, weight, bias, shape), mean.ravel(), rstd.ravel()
+
+
+@layer
+def native_batch_norm_backward(
+    grad: Any,
+    x: Any,
+    weight: Any,
+    running_mean: Any,
+    running_var: Any,
+    mean: Any,
+    rstd: Any,
+    training: bool,
+    eps: float,
+    wanted: list[bool],
+) -> Any:
+    axes, shape = (0, *range(2, x.ndim)), (x.shape[1], *[1] * (x.ndim - 2))
+    mean, rstd = (mean, rstd) if training else (running_mean, 1 / np.sqrt(running_var + eps))
+    normalized, weighted = (x - mean.reshape(shape)) * rstd.reshape(shape), _affine(grad, weight, None, shape)
+    rstd = rstd.reshape(shape)
+    return (
+        (_normalized_backward(weighted, normalized, rstd, axes) if training else weighted * rstd)
+        if wanted[0]
+        else None,
+        (grad * normalized).sum(axes) if wanted[1] else None,
+        grad.sum(axes) if wanted[2] else None,
+    )
 
 
 def _labels(x: Any, target: Any, weight: Any, ignore_index: int) -> tuple[Any, Any, Any]:

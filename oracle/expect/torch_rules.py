@@ -334,7 +334,7 @@ _NATIVE_RULES: dict[str, Rule] = {
     "topk": lambda run, x, k, *args: _ordered(run, x, (*args, -1)[0], k, *args),
     "max_pool2d_with_indices": _max_pool,
     "max_pool3d_with_indices": _max_pool,
-    "avg_pool2d": _avg_pool,
+    "avg_pool2d": fused(_avg_pool),
     "convolution": _convolution,
     "convolution_backward": _convolution_backward,
 }

@@ -31,6 +31,8 @@ _VIEWS = {"_unsafe_view", "lift_fresh", "unsafe_split", "unsafe_split_with_sizes
 _SHAPED_LIKE = ("new_", "empty_like", "zeros_like", "ones_like", "full_like")
 """These read no values of the tensor that they are given."""
 _FLOAT64 = np.dtype(np.float64)
+_COMPOSITES = torch.nn.functional.rms_norm, torch.rms_norm, torch.nn.functional.scaled_dot_product_attention
+"""Each is one operator that works in float32, though the dispatcher shows only its parts."""
 _ESCAPES = torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.data_ptr
 
 
@@ -214,7 +216,15 @@ class _Methods(_Widened):
             function is torch.nn.functional.rms_norm and self._dtype != torch.float64 and options.get("eps", 0) is None
         ):
             options = options | {"eps": torch.finfo(torch.float32).eps}  # The default follows the dtype.
-        return super().__torch_function__(function, types, args, options)
+        if function not in _COMPOSITES:
+            return super().__torch_function__(function, types, args, options)
+        tracer = self._operators.tracer
+        with tracer.fusing():
+            args, options = _mapped(_double, torch.Tensor, (args, options))
+            result = function(*args, **options)
+        buffer = self._operators.traced(result).buffer
+        buffer.whole = tracer.handed_back(buffer.whole)
+        return result
 
 
 def _double(tensor: Any) -> Any:

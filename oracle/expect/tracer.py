@@ -1,6 +1,7 @@
 """The few kinds of step that a reference is made of, whichever framework it is written in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,14 @@ class Tracer:
     steps = 0
     is_fused = False
     """Whether the steps are now those of one fused operator."""
+
+    @contextmanager
+    def fusing(self) -> Iterator[None]:
+        was_fused, self.is_fused = self.is_fused, True
+        try:
+            yield
+        finally:
+            self.is_fused = was_fused
 
     def given(self, values: Array) -> Estimate:
         """An argument of the reference."""
