@@ -65,6 +65,8 @@ def declared_outputs(
             output = output._replace(bound=run.bound(index, dtype))
         elif run and isinstance(comparison, Ulp | Close):
             output = output._replace(bound=run.widened(index, tolerances.bound(comparison, output.values)))
+        if run and run.overflows and output.bound:
+            output = output._replace(bound=output.bound._replace(overflows=True))
         outputs.append(output)
     for index in kernel.unwanted(inputs):
         shape = (kernel.output_shapes(inputs) or [])[index]

@@ -45,6 +45,8 @@ class ErrorModel(Tracer):
         self.precision, self.escapes = precision, Escapes()
         self.undecided = False
         """The reference has branched on a value that is in doubt, so a kernel may have gone another way."""
+        self.overflows = False
+        """An exponential has overflowed, and a logarithm or a quotient of two has brought it back into range."""
         self.sums = 0
         self.inexact: set[float | None] = set()
         """The numbers that it met and float32 cannot hold. None stands for tables and the like."""
@@ -159,6 +161,7 @@ class ErrorModel(Tracer):
             if self.precision.storage and name in ("multiply", "divide") and _scales_exactly(name, first, last):
                 result.pending = result.pending._replace(unit=self.precision.unit)
         self._note_sums(name, operands, inputs, result)
+        self._note_exponentials(name, operands, inputs, result)
         if name in ("multiply", "divide"):
             self._note_factors(name, operands, inputs, result)
         if name == "subtract" and first.value.shape == value.shape:
@@ -175,6 +178,16 @@ class ErrorModel(Tracer):
                     result.error = result.error.plus(Error(operand.terms * self.precision.unit * inputs[1 - at].size))
                 elif name == "multiply":
                     result.terms = operand.terms
+
+    def _note_exponentials(
+        self, name: str, operands: Sequence[Estimate], inputs: Sequence[Operand], result: Estimate
+    ) -> None:
+        if name in ("exp", "exp2", "expm1") and result.pending:
+            result.exponential = result.pending.max
+        elif name in ("add", "subtract", "multiply"):
+            result.exponential = min(each.exponential for each in operands)
+        elif name in ("log", "log2", "log10", "log1p", "divide"):
+            self.overflows |= all(each.top > x.exponential for each, x in zip(inputs, operands, strict=True))
 
     def _note_factors(
         self, name: str, operands: Sequence[Estimate], inputs: Sequence[Operand], result: Estimate
@@ -244,6 +257,7 @@ class ErrorModel(Tracer):
             inputs = [each._replace(error=Error(_TF32_UNIT * each.size).plus(each.error)) for each in inputs]
         result.error = sum_error(summed, inputs, result.value, self.precision)
         result.wide, result.terms = any(each.wide for each in operands), summed.terms
+        result.exponential = min(each.exponential for each in operands)
         squares = len(operands) == 2 and operands[0] is operands[1] and not result.value.ndim
         result.least = 0.0 if squares or all(each.least >= 0 for each in operands) else -math.inf
         origin = operands[0].origin

@@ -121,6 +121,8 @@ class Estimate:
     """If it is a sum: of how many terms."""
     factors: float = 0.0
     """If it is a product or a quotient: the most that some of its factors can come to."""
+    exponential: float = np.inf
+    """If it is made of exponentials by sums and products: above what size they have overflowed."""
     origin: Any = None
     """What it was made from while it may still become a softmax, or the `Rivals` of an index."""
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from oracle.expect.estimate import Format, format_of
 from oracle.model.tensor import DType, finfo, is_float
 
@@ -47,6 +49,10 @@ class Precision(NamedTuple):
     def of_range(cls, dtype: DType, flushes: bool, tf32: bool) -> "Precision":
         """For where the user says how far rounding may go. Only the range of the dtype counts."""
         return cls(2.0**-80, finfo(dtype).tiny * flushes, finfo(dtype).max / 4, None, flushes, tf32)
+
+    def without_overflow(self) -> "Precision":
+        top = finfo(np.dtype(np.float64)).max / 4
+        return self._replace(max=top, storage=self.storage and self.storage._replace(max=top))
 
     @property
     def storage_unit(self) -> float:

@@ -22,6 +22,7 @@ EXPLAINED_UP_TO = 2**18
 """A larger result keeps no float64 copies for the report."""
 _UNSTABLE_UP_TO = 2**12
 _UNSTABLE_TIMES = 32
+_MODERATE = 2**10
 
 
 def wide_results(kernel: Kernel, args: Sequence[Any], tracer: Tracer | None = None) -> list[Array]:
@@ -52,10 +53,20 @@ class Estimation:
         escapes = self._model.escapes
         unexplained = any(each.value.dtype == np.float64 and not each.in_doubt for each in self.results)
         self._hidden = self._evaluate is _untraced or escapes.hidden or (bool(escapes) and unexplained)
-        if kernel.has_one_shape and kernel.signature.rounded and not self._hidden:
+        self.overflows = self._model.overflows and not self._hidden and _are_moderate(args)
+        """Whether the formula overflows as it is written, where a kernel must not."""
+        if self.overflows:
+            self._judge_overflows()
+        elif kernel.has_one_shape and kernel.signature.rounded and not self._hidden:
             sharpen(self.results, lambda tracer: values_of(traced_results(kernel, args, tracer)), precision)
         if all(each.value.dtype in DTYPE_NAMES for each in self.results):
             self._add_the_unseen(terms)
+
+    def _judge_overflows(self) -> None:
+        """A textbook softmax or softplus has a true value there, which a kernel gets by a shift."""
+        others = traced_results(self._kernel, self._args, ErrorModel(self._model.precision.without_overflow()))
+        for result, other in zip(self.results, others, strict=True):
+            result.error = Error(np.where(np.isfinite(result.bound()), result.bound(), other.bound()))
 
     def _add_the_unseen(self, terms: int) -> None:
         precision = self._model.precision
@@ -136,6 +147,13 @@ class Estimation:
             (slack < np.inf) & (np.abs(exact) > floor / precision.unit)
         )
         return bool(suspects.any() and (suspects & (slack > _UNSTABLE_TIMES * self._probed(1)[index].ravel())).any())
+
+
+def _are_moderate(args: Sequence[Any]) -> bool:
+    """If not, a product may overflow too, which no kernel need avoid."""
+    return all(
+        magnitude(each)[1] <= _MODERATE for each in args if isinstance(each, np.ndarray) and is_float(each.dtype)
+    )
 
 
 def _interval(exact: Array, slack: Array, dtype: DType) -> Bound:

@@ -37,6 +37,10 @@ def explanations(case: Case, verdict: Verdict) -> Iterator[tuple[str, Callable[[
     if signature.accumulate is None or not bound or bound.slack is None:
         return
     models = _Models(case, verdict)
+    if bound.overflows:
+        yield "an exponential overflows; subtract the greatest exponent first", models.overflowed
+    if case.kernel.has_one_shape and verdict.got and not verdict.got.values.any():
+        return  # Many mistakes give zeros, and no other size tells them apart.
     yield "the result is truncated, not rounded to nearest", models.truncated
     for name, mantissa in _SHORT_INPUTS.items():
         yield f"the inputs are rounded to {name} first", partial(models.short_inputs, mantissa)
@@ -81,6 +85,9 @@ class _Models:
         self._case, self._signature, self._output, self._wrong = case, signature, verdict.output, verdict.wrong
         self._exact, self._slack = np.asarray(bound.exact), np.asarray(bound.slack)
         self._dtype, self._got = verdict.got.values.dtype, verdict.got.values.astype(np.float64)
+
+    def overflowed(self) -> bool:
+        return not np.isfinite(self._got[self._wrong]).any()
 
     def truncated(self) -> bool:
         lost = np.abs(self._exact) - np.abs(self._got)

@@ -23,6 +23,8 @@ class Bound(NamedTuple):
     """How far from `exact` a right kernel can be before that rounding."""
     unstable: bool = False
     """Whether the reference's formula loses far more than its inputs' rounding explains, and so widened the bound."""
+    overflows: bool = False
+    """Whether an exponential overflows in the reference's formula as it is written, though not in a right kernel."""
 
     def holds(self, got: Array, at: Array | slice = slice(None)) -> Array:
         """Which of the values `got` pass, as the elements `at`."""

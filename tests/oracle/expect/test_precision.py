@@ -251,6 +251,30 @@ def test_a_textbook_softmax_does_not_blame_the_stable_one():
     assert passes(case_of(lambda x: np.exp(x) / np.exp(x).sum(), x), softmax(x))
 
 
+@pytest.mark.parametrize("dtype", [np.float16, F32])
+@pytest.mark.parametrize(
+    ("textbook", "stable"),
+    [
+        (lambda x: np.exp(x) / np.exp(x).sum(), softmax),
+        (lambda x: np.log(np.exp(x).sum(keepdims=True)), lambda x: np.logaddexp.reduce(x, keepdims=True)),
+        (lambda x: np.log1p(np.exp(x)), lambda x: np.logaddexp(x, 0)),
+        (lambda x: (np.exp(2 * x) - 1) / (np.exp(2 * x) + 1), np.tanh),
+    ],
+)
+@np.errstate(all="ignore")
+def test_a_textbook_formula_does_not_excuse_an_exponential_that_overflows(textbook, stable, dtype):
+    x = np.array([100, 0.5, 99], dtype)
+    case = case_of(textbook, x)
+    assert passes(case, stable(x.astype(F32)).astype(dtype))
+    assert not passes(case, textbook(x))
+
+
+@np.errstate(all="ignore")
+def test_an_exponential_that_is_only_scaled_may_overflow():
+    x, y = F32([100, 1]), F32([1e-9, 1])
+    assert passes(case_of(lambda x, y: np.exp(x) * y, x, y), np.exp(x) * y)
+
+
 def test_a_formula_that_sets_its_own_bound_is_named():
     x = F32([-12.3, 1])
     right = np.log1p(np.exp(x))
