@@ -8,6 +8,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
 from oracle.declare.tags import triggers
 from oracle.expect.bounds import times_outside
 from oracle.expect.earlier import repetitions
@@ -64,7 +66,7 @@ def minimize(
 ) -> Execution:
     """A smaller case with the same symptom and no new trigger. It keeps its class, or becomes ordinary.
 
-    A gross fault stays one, and never becomes a mere difference of rounding.
+    A gross fault never becomes a mere difference of rounding, and a wrong number never becomes an overflow.
 
     The search ends at a case that `is_known` for a mistake found earlier. It gets a second even past the `deadline`.
     """
@@ -102,6 +104,8 @@ def minimize(
             return False
         if is_gross and is_mixed_precision(execution.case, execution.verdict):
             return False
+        if _is_a_wrong_number(start) and not _is_a_wrong_number(execution):
+            return False
         best, known = execution, is_known(execution)
         return True
 
@@ -111,6 +115,14 @@ def minimize(
             out_view = original.out_view
         shrink(original, accepts)
     return best
+
+
+def _is_a_wrong_number(execution: Execution) -> bool:
+    """Whether some element that lies outside a bound is finite."""
+    case, _, verdict = execution
+    if verdict.wrong is None or not verdict.got or not case.answer.outputs[verdict.output].bound:
+        return False
+    return bool(np.isfinite(verdict.got.values[verdict.wrong]).any())
 
 
 def _times_outside(execution: Execution) -> float:

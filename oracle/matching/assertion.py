@@ -1,7 +1,7 @@
 """Runs the given call, and then its variations for as long as there is time."""
 
-import itertools
 import time as clock
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from oracle.declare.comparisons import Comparison
+from oracle.expect.bounds import count_unlimited
 from oracle.matching.example import Example
+from oracle.matching.modules import module_of
 from oracle.matching.variations import Variation, variations, with_incoming
 from oracle.model.case import Case
 from oracle.model.errors import ReferenceFailed, UsageError
-from oracle.model.results import KernelResult
+from oracle.model.results import FailureRecord, KernelResult
+from oracle.report.printing import Report
 from oracle.run.batches import Batch, Runs
 from oracle.run.budget import Budget, seconds_in
 from oracle.run.definitions import with_relatives
@@ -46,7 +49,8 @@ def assert_matches(
 
     It checks these arguments, and then, for about `time` seconds, other data and layouts in their float tensors. If
     one of them requires a gradient, it checks that too, and those of the weights if both callables are a
-    `torch.nn.Module`. `compare` is by default `MixedPrecision()`, and the other options are those of `check`.
+    `torch.nn.Module`. It warns of what it could not check. `compare` is by default `MixedPrecision()`, and the other
+    options are those of `check`.
     """
     __tracebackhide__ = True
     if not (callable(function) and callable(reference)):
@@ -69,15 +73,38 @@ def assert_matches(
     options = replace(options, kernels=kernels, named=(name,), declare=contract, skip=(), examples=examples)
     with started([example.target], options) as session:
         names = [each.name for each in session.kernels]
-        source = _Variations(names, (), budget, examples=examples, varied=example.argument_count)
+        source = _Variations(names, (), budget, examples=examples, example=example)
         report = session.run(source)
     if report.failures:
+        _mend_advice(report.failures[0], example, is_module=module_of(function) is function)
         what = "gradient" if report.failures[0].kernel != name else "result"
         where = source.failing[0] + f", though not on {_GIVEN}" * (source.failing[0] != _GIVEN)
         hint = '\nIn assert_matches, `--declare WORD` is declare="WORD".' * ("--declare" in str(report))
         raise AssertionError(f"the {what} of {name} differs from the reference's on {where}\n\n{report}{hint}")
     if not report.ok:
         raise AssertionError(f"{name} could not be compared with the reference\n\n{report}")
+    for gap in _gaps(report, given):
+        warnings.warn(gap, stacklevel=2)
+
+
+def _mend_advice(failure: FailureRecord, example: Example, *, is_module: bool) -> None:
+    """A call cannot be pasted if it has no data, or if a module's class stands for the module."""
+    weights = list(example.given)[example.argument_count :]
+    if is_module or weights or not failure.exact_call:
+        failure.notes[:] = [note for note in failure.notes if "to paste it" not in note]
+    if weights:
+        failure.notes.append(f"the call shows the module's arguments, and then its {', '.join(weights)}")
+
+
+def _gaps(report: Report, given: Case) -> Iterator[str]:
+    """What a caller would take for checked, and was not."""
+    for note in (note for note in report.notes if "forward-only" in note):
+        yield f"{note} To check values alone, detach the arguments."
+    if count := sum(count_unlimited(out.bound) for out in given.answer.outputs if out.bound):
+        yield (
+            f"on {_GIVEN}, {count} of the result's elements could not have failed, since the reference's formula "
+            "overflows or divides by a value that may be zero. Give it a stable form, or cast up to float32 in it."
+        )
 
 
 @dataclass(kw_only=True)
@@ -86,8 +113,7 @@ class _Variations(Source):
 
     examples: Sequence[Case]
     """The given call, and that of its gradient if it has one."""
-    varied: int
-    """How many of the arguments. The rest are a module's weights, of which it may keep copies."""
+    example: Example
     failing: list[str] = field(default_factory=list)
     """What sets apart each case that has failed."""
     _descriptions: dict[Case, str] = field(default_factory=dict)
@@ -110,7 +136,8 @@ class _Variations(Source):
         # The clock starts now, since the first call may have compiled the kernel.
         given, rng, began = self.examples[0], np.random.default_rng(self.budget.seed), clock.monotonic()
         gradient = given.kernel.grad if len(runs) > 1 else None
-        for done, variation in zip(itertools.count(1), variations(given, self.varied, rng)):
+        varied = variations(given, self.example.argument_count, self.example.varied_weights, rng)
+        for done, variation in enumerate(varied, 1):
             yield self._batch(variation)
             if gradient and (backward := with_incoming(gradient, variation.case, rng, done)):
                 yield self._batch(variation._replace(case=backward))

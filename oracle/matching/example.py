@@ -3,7 +3,7 @@
 import copy
 import inspect
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,7 +16,9 @@ from oracle.declare.parameters import Drawn, OneOf, TensorType
 from oracle.expect.evaluation import arguments as plain_arguments
 from oracle.expect.evaluation import native
 from oracle.expect.solve import solve
-from oracle.matching.modules import common_weights, stateless
+from oracle.matching.modules import stateless
+from oracle.matching.nesting import leaves_of, rebuilt
+from oracle.matching.weights import common_weights
 from oracle.model.arguments import Args
 from oracle.model.case import Call, Case
 from oracle.model.errors import ReferenceFailed, UsageError
@@ -27,18 +29,16 @@ from oracle.targets import conversion
 class Example:
     """The kernel's parameters are the tensors, also those in lists and dictionaries, and the numbers and strings.
 
-    Where an argument requires a gradient, the weights of two modules follow them, so that theirs are checked too.
+    Those weights of two modules that are varied or compared follow them.
     """
 
     def __init__(self, function: Callable[..., Any], reference: Callable[..., Any], arguments: Sequence[Any]) -> None:
         self._arguments = tuple(arguments)
         named = zip(_names(reference, len(arguments)), arguments, strict=True)
-        self._leaves = [pair for name, argument in named for pair in _leaves(name, argument)]
-        weights = []
-        if any(getattr(value, "requires_grad", False) for _, value in self._leaves):
-            copies = (value.detach().clone() if conversion.is_torch(value) else value for _, value in self._leaves)
-            weights = common_weights(function, reference, _rebuilt(self._arguments, copies))
-        self._leaves += [(re.sub(r"\W|^(?=\d)", "_", each.name, flags=re.ASCII), each.of_function) for each in weights]
+        self._leaves = [pair for name, argument in named for pair in leaves_of(name, argument)]
+        gradients = any(getattr(value, "requires_grad", False) for _, value in self._leaves)
+        weights = common_weights(function, reference, self._copies, gradients=gradients)
+        self._leaves += [(re.sub(r"\W|^(?=\d)", "_", each.name, flags=re.ASCII), each.value) for each in weights]
         values = [value for _, value in self._leaves]
         self.framework = "torch" if any(map(conversion.is_torch, values)) else "numpy"
         tensors = [at for at, value in enumerate(values) if self._is_tensor(value)]
@@ -55,8 +55,15 @@ class Example:
         self.inputs: Args = tuple(_copied(n, v) if self._is_tensor(v) else v for n, v in self.given.items())
         self.device = str(getattr(values[tensors[0]], "device", "cpu"))
         self.argument_count = len(self.inputs) - len(weights)
-        self.target = self._flat(stateless(function, [each.of_function for each in weights]))
-        self._reference = self._flat(stateless(reference, [each.of_reference for each in weights], is_reference=True))
+        self.varied_weights = [at for at, each in enumerate(weights, self.argument_count) if each.varies]
+        self.target = self._flat(stateless(function, [each.in_function for each in weights]))
+        self._reference = self._flat(stateless(reference, [each.name for each in weights], is_reference=True))
+
+    def _copies(self, device: str | None) -> Any:
+        """Of the arguments, on that device or where they are."""
+        values = (value for _, value in self._leaves)
+        copies = (v.detach().to(device, copy=True) if conversion.is_torch(v) else copy.copy(v) for v in values)
+        return rebuilt(self._arguments, copies)
 
     def _is_tensor(self, value: Any) -> bool:
         return conversion.is_torch(value) if self.framework == "torch" else isinstance(value, np.ndarray)
@@ -69,8 +76,8 @@ class Example:
             for at, arg in zip(self._places, args, strict=True):
                 values[at] = arg
             leaves = iter(values)
-            returned = function(_rebuilt(self._arguments, leaves), list(leaves))
-            results = [value for _, value in _leaves("", returned, in_order=sorted) if value is not None]
+            returned = function(rebuilt(self._arguments, leaves), list(leaves))
+            results = [value for _, value in leaves_of("", returned, in_order=sorted) if value is not None]
             return results[0] if len(results) == 1 else tuple(results)
 
         parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in self.given]
@@ -144,22 +151,6 @@ def _names(reference: Callable[..., Any], count: int) -> list[str]:
         parameters = inspect.signature(getattr(reference, "forward", None) or reference).parameters.values()
         names = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
     return [names[at] if at < len(names) and names[at].isascii() else f"x{at}" for at in range(count)]
-
-
-def _leaves(name: str, value: Any, in_order: Callable[[Any], Any] = list) -> Iterator[tuple[str, Any]]:
-    if not isinstance(value, tuple | list | dict):
-        yield name, value
-        return
-    for at, part in enumerate([value[key] for key in in_order(value)] if isinstance(value, dict) else value):
-        yield from _leaves(f"{name}_{at}", part, in_order)
-
-
-def _rebuilt(value: Any, leaves: Iterator[Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: _rebuilt(part, leaves) for key, part in value.items()}
-    if not isinstance(value, tuple | list):
-        return next(leaves)
-    return getattr(value, "_make", type(value))([_rebuilt(part, leaves) for part in value])
 
 
 def _is_attribute(value: Any) -> bool:

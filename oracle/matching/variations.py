@@ -2,12 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from oracle.declare.kernel import Kernel
+from oracle.expect.evaluation import arguments, plain_results
 from oracle.expect.solve import solve
 from oracle.generate import views
 from oracle.generate.data import filled
@@ -40,9 +42,12 @@ class Variation(NamedTuple):
     case: Case
 
 
-def variations(given: Case, count: int, rng: Rng) -> Iterator[Variation]:
-    """Of the first `count` arguments, where the reference has an answer that is finite wherever the given one is."""
+def variations(given: Case, count: int, weights: Sequence[int], rng: Rng) -> Iterator[Variation]:
+    """Of the first `count` arguments and the `weights`, where the reference stays as finite as in the given call."""
     names = list(given.kernel.params)
+    if weights and (case := _with_other_weights(given, weights, rng)):
+        who = textwrap.shorten(", ".join(names[at] for at in weights), 80, placeholder=" ...")
+        yield Variation(f"other values in the weights whose elements were all alike ({who})", case)
     floats = [at for at, value in enumerate(given.inputs) if isinstance(value, Tensor) and is_float(value.dtype)]
     floats = [at for at in floats if at < count and given.inputs[at].size]
     for places in [floats, *([at] for at in floats if len(floats) > 1)] if floats else ():
@@ -91,6 +96,17 @@ def _with_data(given: Case, places: list[int], fill: Fill, rng: Rng) -> Case | N
     return None
 
 
+def _with_other_weights(given: Case, places: Sequence[int], rng: Rng) -> Case | None:
+    """Each element moves by up to a half, or by half of its size, so that a variance stays positive."""
+    inputs = list(given.inputs)
+    for at in places:
+        old = given.inputs[at].values.astype(np.float64)
+        moved = old + rng.uniform(-0.5, 0.5, old.shape) * np.where(old, old, 1)
+        inputs[at] = Tensor.of(moved.astype(given.inputs[at].dtype))
+    case = _solved(given.kernel, tuple(inputs))
+    return case if case and _stays_finite(case, given) else None
+
+
 def _with_view(given: Case, places: list[int], kind: str, rng: Rng) -> Case | None:
     if kind == "reversed" and given.kernel.framework == "torch":
         return None
@@ -115,8 +131,14 @@ def _solved(kernel: Kernel, inputs: Args) -> Case | None:
 
 
 def _stays_finite(case: Case, given: Case) -> bool:
-    def lost(values: Array) -> Array:
-        return ~np.isfinite(values)
-
-    pairs = zip(case.answer.outputs, given.answer.outputs, strict=True)
-    return not any((lost(new.values) & (new.shape != old.shape or ~lost(old.values))).any() for new, old in pairs)
+    """In float64, and also as the reference runs in the tensors' own dtypes."""
+    try:
+        with np.errstate(all="ignore"):
+            as_it_runs = plain_results(case.kernel, arguments(case.inputs))
+    except Exception:
+        return False
+    return all(
+        (np.isfinite(values) | (values.shape == old.shape and ~np.isfinite(old.array))).all()
+        for new, own, old in zip(case.answer.outputs, as_it_runs, given.answer.outputs, strict=True)
+        for values in (new.array, own)
+    )

@@ -170,7 +170,8 @@ def test_modules_in_the_form_of_kernelbench(torch, dtype):
 def test_an_argument_that_requires_a_gradient_gets_it_checked(torch):
     x, w = torch.randn(3, 4, requires_grad=True), torch.randn(4)
     assert_matches(lambda x, w: w * x * x, lambda x, w: x.square() * w, x, w, **QUICK)
-    assert_matches(lambda x, w: (x * w).detach(), torch.mul, x, w, **QUICK)
+    with pytest.warns(UserWarning, match="no gradient to check: it is forward-only"):
+        assert_matches(lambda x, w: (x * w).detach(), torch.mul, x, w, **QUICK)
     text = failure_of(lambda x, w: w * x * x.detach(), lambda x, w: x.square() * w, x, w)
     assert text.startswith("the gradient of function differs")
     assert x.grad is None
@@ -220,6 +221,88 @@ def test_the_gradients_of_the_weights_are_checked_with_those_of_the_arguments(to
     assert_matches(Fused(model, 1), model, x.requires_grad_(), **QUICK)
     assert "the gradient of _0_bias" in failure_of(Fused(model, 0.5), model, x)
     assert all(each.grad is None for each in model.parameters())
+
+
+def test_weights_that_are_all_alike_get_other_values(torch):
+    class Skips(torch.nn.LayerNorm):
+        def forward(self, x):
+            return torch.nn.functional.layer_norm(x, x.shape[-1:])
+
+    class Misplaces(Skips):
+        def forward(self, x):
+            return (super().forward(x) + self.bias) * self.weight
+
+    class KeepsACopy(Skips):
+        def __init__(self, size):
+            super().__init__(size)
+            self.folded = self.weight.detach().clone()
+
+        def forward(self, x):
+            return super().forward(x) * self.folded + self.bias
+
+    model, x = torch.nn.LayerNorm(4), torch.randn(3, 4)
+    for wrong in Skips, Misplaces:
+        assert "all alike (weight, bias), though not on the given" in failure_of(wrong(4), model, x)
+    assert_matches(KeepsACopy(4), model, x, **QUICK)
+    assert model.weight.eq(1).all()
+
+
+def test_the_statistics_that_a_module_updates_are_compared(torch):
+    class Forgets(torch.nn.BatchNorm1d):
+        def forward(self, x):
+            return torch.nn.functional.batch_norm(x, None, None, self.weight, self.bias, True)
+
+    class Compiled(torch.nn.BatchNorm1d):
+        def __init__(self, size):
+            super().__init__(size)
+            self.compiled = lambda x: torch.nn.BatchNorm1d.forward(self, x)
+
+        def forward(self, x):
+            return self.compiled(x)
+
+    model, x = torch.nn.BatchNorm1d(4), torch.randn(5, 4)
+    assert "of the changed running_" in failure_of(Forgets(4), model, x)
+    for right in torch.nn.BatchNorm1d, Compiled:
+        assert_matches(right(4), model, x.requires_grad_(), **QUICK)
+
+
+def test_nothing_may_overflow_float16_inside_one_operator(torch):
+    functional, x = torch.nn.functional, torch.full((1, 2, 4), 300.0).half()
+    for function, reference in [
+        (lambda x: x * x.square().mean(-1, keepdim=True).rsqrt(), lambda x: functional.rms_norm(x, [4], eps=0)),
+        (lambda x: (x @ x.mT / 2).softmax(-1) @ x, lambda x: functional.scaled_dot_product_attention(x, x, x)),
+        (lambda x: (x * 200).sum((1, 2), keepdim=True) / 8, lambda x: functional.avg_pool2d(x * 200, (2, 4))),
+    ]:
+        assert "on the given arguments\n" in failure_of(function, reference, x)
+
+
+def test_a_silu_may_store_its_sigmoid(torch):
+    assert_matches(lambda x: x * x.sigmoid(), torch.nn.functional.silu, torch.linspace(-20, 0, 99).half(), **QUICK)
+
+
+def test_the_gradient_of_a_fused_attention_matches_itself_on_large_scores(torch):
+    attention = torch.nn.functional.scaled_dot_product_attention
+    assert_matches(attention, attention, *(500 * torch.randn(3, 1, 2, 16, 8)).requires_grad_(), **QUICK)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_no_data_is_tried_on_which_the_reference_itself_overflows():
+    def no_maximum(x):
+        return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+    assert_matches(no_maximum, no_maximum, data(2, 3), **QUICK)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_given_elements_that_could_not_have_failed_are_pointed_out():
+    with pytest.warns(UserWarning, match="1 of the result's elements could not have failed"):
+        assert_matches(lambda x: x * x / x, lambda x: x * x / x, np.float16([1, 300]), **QUICK)
+
+
+def test_a_wrong_number_does_not_shrink_to_an_overflow():
+    with np.errstate(all="ignore"):
+        text = failure_of(lambda x: (np.exp(2 * x) - 1) / (np.exp(2 * x) + 1), np.tanh, data(4, 64) / 100)
+    assert "got nan" not in text
 
 
 def test_a_stock_layer_is_not_blamed_for_the_gradients_of_its_weights(torch):

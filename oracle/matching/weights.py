@@ -1,0 +1,130 @@
+"""The parameters and buffers of two modules that a check varies or compares."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from oracle.matching.modules import module_of, stateless, tensors_of
+from oracle.matching.nesting import leaves_of
+from oracle.targets.conversion import is_torch
+
+Arguments = Callable[[str | None], Sequence[Any]]
+"""New copies of the call's arguments, on that device or where they are."""
+
+
+class Weight(NamedTuple):
+    name: str
+    """In the reference."""
+    in_function: str
+    value: Any
+    """It requires a gradient if that is to be checked."""
+    varies: bool
+
+
+def common_weights(
+    function: Callable[..., Any], reference: Callable[..., Any], arguments: Arguments, *, gradients: bool
+) -> list[Weight]:
+    """The weights that both modules have, and that matter for one of three reasons.
+
+    - All its elements are alike, as in a new norm, and would hide a kernel that skips or misplaces them. It varies.
+    - The reference changes it, as a batch norm does its statistics.
+    - Its gradient is checked. That of a weight which is left to a layer of `torch.nn` is PyTorch's own work.
+    """
+    if (mine := module_of(function)) is None or (other := module_of(reference)) is None:
+        return []
+    ours, theirs = tensors_of(mine), tensors_of(other)
+    pairs = dict(_pairs(ours, theirs))
+    state = _other_state(mine)
+    may_keep_copies = bool(state or ours.keys() - pairs.values())
+    pairs = {name: own for name, own in pairs.items() if ours[own].is_floating_point()}
+
+    alike = {own: ours[own] for own in pairs.values() if _is_uniform(ours[own])}
+    varied = _read(function, alike, arguments) if may_keep_copies else set(alike)
+    buffers = {name: each for name, each in other.named_buffers() if name in pairs}
+    changed = _changed(reference, buffers, arguments, is_reference=True)
+    trained = {own: ours[own] for name, own in pairs.items() if ours[own].requires_grad and theirs[name].requires_grad}
+    checked = trained.keys() - _in_stock_layers(function, trained, arguments) if gradients else set()
+    if any(map(callable, state)):
+        # A closure or a compiled method goes on using the caller's module, where it does not see what a copy is given.
+        checked = _read(function, {own: ours[own] for own in checked}, arguments)
+        own_changes = _changed(function, {pairs[name]: ours[pairs[name]] for name in changed}, arguments)
+        changed = {name for name in changed if pairs[name] in own_changes}
+    return [
+        Weight(name, own, ours[own] if own in checked else ours[own].detach(), own in varied)
+        for name, own in pairs.items()
+        if own in varied or name in changed or own in checked
+    ]
+
+
+def _pairs(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Their name and ours for equal tensors. Where several are equal, the names must be too."""
+    for name, tensor in theirs.items():
+        if name in ours and _equal(ours[name], tensor):
+            yield name, name
+            continue
+        equal, twins = ([key for key in each if _equal(each[key], tensor)] for each in (ours, theirs))
+        if len(equal) == len(twins) == 1:
+            yield name, equal[0]
+
+
+def _equal(a: Any, b: Any) -> bool:
+    return bool((a.dtype, a.shape) == (b.dtype, b.shape) and a.cpu().equal(b.cpu()))
+
+
+def _is_uniform(tensor: Any) -> bool:
+    return bool(tensor.numel() > 1 and tensor.isfinite().all() and (tensor == tensor.flatten()[0]).all())
+
+
+def _other_state(module: Any) -> list[Any]:
+    """The attributes that could hold what it has computed from a weight, as when it folds a batch norm."""
+    torch = sys.modules["torch"]
+    plain = type(None), int, float, str, torch.dtype, torch.device, ModuleType, BuiltinFunctionType
+    usual = vars(torch.nn.Module()).keys()
+    attributes = [value for part in module.modules() for name, value in vars(part).items() if name not in usual]
+    return [
+        each
+        for _, each in leaves_of("", attributes)
+        if not (isinstance(each, plain) or (isinstance(each, FunctionType) and not each.__closure__))
+    ]
+
+
+def _read(function: Callable[..., Any], weights: Mapping[str, Any], arguments: Arguments) -> set[str]:
+    """Those that it reads at each call, so that a NaN in one reaches the result."""
+    if not weights:
+        return set()
+    call = stateless(function, list(weights))
+
+    def nans(spoilt: str | None) -> int:
+        values = [each.detach() * (float("nan") if name == spoilt else 1) for name, each in weights.items()]
+        with suppress(Exception):  # The check itself reports a function that raises.
+            results = leaves_of("", call(arguments(None), values))
+            return sum(int(each.isnan().sum()) for _, each in results if is_torch(each))
+        return 0
+
+    usual = nans(None)
+    return {name for name in weights if nans(name) > usual}
+
+
+def _changed(
+    function: Callable[..., Any], buffers: Mapping[str, Any], arguments: Arguments, *, is_reference: bool = False
+) -> set[str]:
+    device = "cpu" if is_reference else None
+    before, values = ({name: each.detach().to(device, copy=True) for name, each in buffers.items()} for _ in range(2))
+    if values:
+        with suppress(Exception):
+            stateless(function, list(values), is_reference=is_reference)(arguments(device), list(values.values()))
+    return {name for name, value in values.items() if not _equal(value, before[name])}
+
+
+def _in_stock_layers(function: Callable[..., Any], weights: Mapping[str, Any], arguments: Arguments) -> set[str]:
+    values, in_layers = {name: each.detach().clone().requires_grad_() for name, each in weights.items()}, set[int]()
+
+    def note(module: Any, _: Any) -> None:
+        if type(module).__module__.startswith("torch.nn."):
+            in_layers.update(map(id, module.parameters(recurse=False)))
+
+    with sys.modules["torch.nn.modules.module"].register_module_forward_pre_hook(note), suppress(Exception):
+        stateless(function, list(values))(arguments(None), list(values.values()))
+    return {name for name, value in values.items() if id(value) in in_layers}
