@@ -1,4 +1,4 @@
-"""Checks an implementation of tensor kernels against `reference`, bit for bit.
+"""Checks an implementation of tensor kernels against a reference, bit for bit or within a worked-out bound.
 
 `__all__` is the public surface. Names load on first use, so that a target which imports `Unsupported` starts quickly.
 """

@@ -24,7 +24,7 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def _about(version: Annotated[bool, Option("--version", callback=_version, help="Show the version.")] = False) -> None:
-    """Check tensor kernels against a bit-exact reference.
+    """Check tensor kernels against a reference, bit for bit or within a worked-out bound.
 
     Exit status: 0 passed, 1 faults found, 2 could not run or compared too little.
     """

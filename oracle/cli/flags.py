@@ -28,7 +28,8 @@ Declare = Annotated[
     list[str] | None,
     Option(
         metavar="KEY=VALUE",
-        help="The target's contract: dtypes, ranks, dense, align, over-read, in-place, validates, empty, out or allow; "
+        help="The target's contract: dtypes, ranks, dense, align, over-read, in-place, overwrites, validates, empty, "
+        "out, framework, grad or allow; "
         "and for C, call, include, cflags or scratch. "
         "KERNEL.KEY=VALUE is for one kernel. Repeatable.",
     ),

@@ -38,7 +38,7 @@ def fuzz(
     time: Annotated[str, Option(help="How long to run, such as 90s, 10m, 1h30m or 2d.")] = "10m",
     jobs: flags.Jobs = "1",
     corpus: Annotated[Path, Option(metavar="DIR", help="Replayed first; new faults go here.")] = Path(DEFAULT_SAVE),
-    against: Annotated[str | None, Option(metavar="OTHER", help="Results where two targets differ.")] = None,
+    against: Annotated[str | None, Option(metavar="OTHER", help="Report only where TARGET and OTHER differ.")] = None,
     max_elements: Annotated[int | None, Option(min=1, metavar="N", help="Leave out larger cases.")] = None,
     seed: flags.Seed = None,
     verbose: flags.Verbose = False,

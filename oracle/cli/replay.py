@@ -21,6 +21,6 @@ def replay(
     files: ReportFiles,
     verbose: flags.Verbose = False,
 ) -> None:
-    """Run stored cases as they are: saved failures, a corpus or recorded vectors."""
+    """Run stored cases, without shrinking them: saved failures, a corpus or recorded vectors."""
     options = Options.of(**selection, **running, **other)
     run_and_report([target], options, files, lambda session: session.replay(paths), verbose=verbose)

@@ -173,6 +173,8 @@ class Kernel:
         return outputs + [args[at] for at in self.mutated]
 
     def output_name(self, index: int) -> str:
+        if self.mutated and index >= self.output_count:
+            return f"the changed {list(self.params)[self.mutated[index - self.output_count]]}"
         return f"output {index}"
 
     def unwanted(self, inputs: Args) -> tuple[int, ...]:

@@ -1,5 +1,8 @@
 """A key that may be missing from a target's contract, since a failure goes away under it."""
 
+import importlib.util
+import json
+import re
 from collections.abc import Iterator, Sequence
 
 from oracle.explain.execution import Execution, Runner
@@ -27,7 +30,7 @@ def missing_key(runner: Runner, group: FailureGroup) -> Iterator[str]:
             fitting = value
         if fitting is not None:
             (word,) = spelt({("", field): fitting})
-            entry = f"{field} = {list(fitting)}" if isinstance(fitting, tuple) else word.replace("=", " = ")
+            entry = f"{word.partition('=')[0]} = {json.dumps(fitting)}"
             yield (
                 f"these cases do not fail under {word}. If the kernel is meant to work so, add `--declare {word}`, or "
                 f'`{entry}` under [tool.kernel-oracle.targets."{runner.target.spelling}"]'
@@ -47,6 +50,8 @@ def _candidates(runner: Runner, examples: Sequence[Execution]) -> Iterator[tuple
         yield "dense", [True]
     if outcome.error == "TypeError" and "'out'" in outcome.detail and not contract.out:
         yield "out", [True]
+    if outcome.error and re.search(r"numpy\.ndarray|Tensor", outcome.detail) and importlib.util.find_spec("torch"):
+        yield "framework", ["torch"]
     if verdict.symptom.startswith("input changed"):
         yield "overwrites", [(*contract.overwrites, outcome.detail.rpartition(" ")[2])]
     elif verdict.symptom.startswith("over-read"):

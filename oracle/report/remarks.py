@@ -61,7 +61,7 @@ def _worth(results: list[KernelResult]) -> Iterator[str]:
     for result in passed:
         for dtype, worth in result.worth.items():
             if text := "; ".join(_worth_clauses(worth)):
-                yield f"{f'{result.kernel} in' if len(results) > 1 else 'In'} {dtype}, {text}."
+                yield f"{f'For {result.kernel} in' if len(results) > 1 else 'In'} {dtype}, {text}."
     if used := [f"{result.kernel} {result.bound_used:.1%}" for result in results if result.bound_used is not None]:
         yield f"Largest share of the error bound used by a passing element: {', '.join(used)}."
 

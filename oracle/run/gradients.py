@@ -51,7 +51,7 @@ def why_no_gradient(executor: Executor) -> str:
     if not executor.contract.grad:
         return "its contract says grad=false"
     if not (executor.uses_autograd or kernel.name in capabilities.kernels):
-        return f"it has no function {kernel.name}, and returns no PyTorch tensors"
+        return f"it has no function {kernel.name}" + ", and returns no PyTorch tensors" * (not capabilities.is_c)
     if not importlib.util.find_spec("torch"):
         return "the reference's gradients come from PyTorch, which is not installed"
     examples = [case for case in executor.options.examples if case.kernel is kernel]

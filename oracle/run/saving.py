@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from typing import Any
 
 from oracle.casefile.files import save_line
@@ -52,7 +53,10 @@ def _object_source(name: str, options: Options) -> str:
     """How Python code names a kernel."""
     if name not in options.objects:
         return repr(name)
-    return f"{kernel.forward.name}.grad" if isinstance(kernel := options.kernels[name], GradientKernel) else name
+    kernel = options.kernels[name]
+    forward = kernel.forward if isinstance(kernel, GradientKernel) else kernel
+    is_in_catalogue = getattr(sys.modules.get("oracle.ops"), forward.name, None) is forward
+    return "oracle.ops." * is_in_catalogue + forward.name + ".grad" * (kernel is not forward)
 
 
 def _replay_options(kind: str, options: Options, target: NamedTarget) -> dict[str, Any]:

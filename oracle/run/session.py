@@ -73,11 +73,13 @@ class Session:
 
     def _find_gradient(self, kernel: GradientKernel) -> None:
         forward = kernel.forward.name
-        notes = {
-            (each.target.name, kernel.name): f"{each.target.name} has no gradient of {forward} to check: {why}."
-            for each in self.executors(kernel)
-            if (why := why_no_gradient(each))
-        }
+        notes = {}
+        for each in self.executors(kernel):
+            if why := why_no_gradient(each):
+                name = each.target.name
+                notes[name, kernel.name] = (
+                    f"{name} has no gradient{f' of {forward}' * (name != forward)} to check: {why}."
+                )
         self._no_gradient |= notes
         if kernel.name in self.options.named and not self.executors(kernel):
             raise UsageError("\n".join(notes.values()))

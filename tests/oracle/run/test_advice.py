@@ -48,6 +48,20 @@ def test_a_missing_key_is_suggested_and_then_printed(port, key):
     assert f"Contract: {key}" in str(report)
 
 
+def test_a_target_that_wants_pytorchs_tensors_is_told_how_to_get_them():
+    pytest.importorskip("torch")
+    text = str(check(lambda x: x.bitwise_not(), "bitwise_not", declare="dtypes=int32", cases=20).failures[0])
+    assert '`--declare framework=torch`, or `framework = "torch"` under' in text
+
+
+def test_the_line_that_replays_a_failure_of_the_catalogue_runs():
+    def mine(x):
+        return x
+
+    again = check(mine, oracle.ops.softmax, exitfirst=True, save="saved").failures[0].again
+    assert eval(again, {"oracle": oracle, "mine": mine}).failures
+
+
 def test_a_table_for_a_missing_file_of_the_same_name_gets_a_warning(write):
     write("pyproject.toml", '[tool.kernel-oracle.targets."mine.py"]\nin-place = ["x"]')
     target = write("ports/mine.py", "from numpy import bitwise_xor")
