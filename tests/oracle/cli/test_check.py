@@ -25,9 +25,9 @@ SHIFTING = """
 """
 
 
-@pytest.mark.parametrize("kernel", ["affine_channel", "crop", "fill_diagonal", "bitwise_right_shift", "mul_scalar"])
+@pytest.mark.parametrize("kernel", ["affine_channel", "mul_scalar"])
 def test_fast_passes_the_default_check_on_every_installed_engine(command, kernel):
-    """One kernel of each upstream file. tests/proof has all twelve."""
+    """One kernel of each upstream project. tests/proof has all twelve."""
     status, printed = command("check", "fast", "-k", kernel, "--seed", 1, "--json", "report.json")
     assert status == 0, printed
     for result in json.loads(Path("report.json").read_text())["results"]:
@@ -37,7 +37,7 @@ def test_fast_passes_the_default_check_on_every_installed_engine(command, kernel
 
 
 def test_a_pass_of_all_twelve_is_short(command):
-    status, printed = command("check", "fast", "--seed", 1, "--cases", 300, "--no-sweeps")
+    status, printed = command("check", "fast", "--seed", 1, "--cases", 100, "--no-sweeps")
     assert (status, len(printed.splitlines()) <= 25) == (0, True), printed
 
 

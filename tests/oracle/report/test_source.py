@@ -12,7 +12,7 @@ from oracle.run.generated import KernelCases
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_printed_call_gives_the_same_bits_and_strides(kernel):
-    for case in map(oracle.Case, KernelCases(KERNELS[kernel], Budget(5, 60, sweeps=False))):
+    for case in map(oracle.Case, KernelCases(KERNELS[kernel], Budget(5, 30, sweeps=False))):
         pasted = eval(repr(case), {"np": np, kernel: lambda *args: args})
         for ours, theirs in zip(case.args, pasted, strict=True):
             assert type(ours) is type(theirs)

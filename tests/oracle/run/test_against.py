@@ -61,7 +61,7 @@ def test_a_difference_is_shrunk_and_replays_with_or_without_the_other_target(che
 
 
 def test_a_crash_of_the_reference_is_its_own_failure_with_its_case(check, command):
-    status, printed = check("--against", "plain.c", before_reference="if (n > 2 && k > 7) __builtin_trap()")
+    status, printed = check("--against", "plain.c", "-x", before_reference="if (n > 2 && k > 7) __builtin_trap()")
     assert (status, "FAIL mine.c" in printed) == (1, False), printed
     assert re.search(r"FAIL plain.c \(reference\)  add  crash.*\n  add\(", printed)
     assert command(*again(printed))[0] == 1
