@@ -50,6 +50,12 @@ def silu_backward(grad: Any, x: Any) -> Any:
 
 
 @layer
+def glu(x: Any, dim: int = -1) -> Any:
+    values, gates = np.split(x, 2, dim)
+    return values * sigmoid(gates)
+
+
+@layer
 def softplus(x: Any, beta: float = 1, threshold: float = 20) -> Any:
     scaled = x if beta == 1 else x * beta
     return np.where(scaled > threshold, x, np.log1p(np.exp(np.minimum(scaled, threshold))) / beta)

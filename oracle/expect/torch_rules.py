@@ -6,6 +6,7 @@ probed.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,9 +14,10 @@ import numpy as np
 import torch
 
 from oracle.expect import torch_layers
-from oracle.expect.estimate import Estimate
+from oracle.expect.estimate import Error, Estimate
 from oracle.expect.numpy_rules import erf, lifted, logsumexp, probe
 from oracle.expect.numpy_sums import fused, products
+from oracle.expect.operand import magnitude
 from oracle.expect.torch_arrays import numpy_dtype, to_numpy, to_torch
 from oracle.expect.traced import Traced, plainly, traced_in
 from oracle.expect.tracer import Axes, Sum
@@ -272,14 +274,24 @@ _RULES: dict[str, Rule] = {
 # These rules get the operator too, to run on plain arrays.
 
 
-def _ordered(run: Rule, x: Any, dim: int, *args: Any, **options: Any) -> tuple[Any, Any]:
+def _ordered(run: Rule, x: Any, dim: int, *args: Any, keeps_ties: bool = True, **options: Any) -> tuple[Any, Any]:
     """The values and the indices of `max`, `sort` or `topk`."""
     values = x.new(x.tracer.select(lambda each: run(each, *args, **options)[0], x.estimate))
     indices = run(x.values, *args, **options)[1]
     if not x.ndim:
         return values, x.new(Estimate(indices))
     along = indices if indices.ndim == x.ndim else np.expand_dims(indices, dim)
-    return values, x.new(x.tracer.rank(along, x.estimate, dim % x.ndim)).reshape(indices.shape)
+    return values, x.new(x.tracer.rank(along, x.estimate if keeps_ties else _with_open_ties(x), dim % x.ndim)).reshape(
+        indices.shape
+    )
+
+
+def _with_open_ties(x: Any) -> Any:
+    """`topk` takes any of several equal values, so each is in doubt by the least amount."""
+    estimate = x.tracer.stored(x.estimate)
+    if not is_float(x.dtype):
+        return estimate
+    return replace(estimate, error=Error(np.spacing(magnitude(x.values)[0])).plus(estimate.error))
 
 
 def _extreme(run: Rule, x: Any, *args: Any) -> Any:
@@ -298,6 +310,14 @@ def _avg_pool(run: Rule, x: Any, *args: Any) -> Any:
 
     ones = np.ones((1, *x.shape[-2:]))
     return products(x, total, [x]) / np.rint(total(ones) / run(ones, *args))[0]
+
+
+def _interpolation(run: Rule, x: Any, *args: Any) -> Any:
+    """A kernel works out each position in float32, and so shifts its weights by a few units of the axis' length."""
+    result, space = probe(x, run, (x, *args), {}), tuple(range(2, x.ndim))
+    terms = max(x.size / max(result.size, 1), 1)
+    reach = magnitude(x.values)[0].max(space, keepdims=True, initial=0) * max(*x.shape[2:], *result.shape[2:]) * terms
+    return result + (x.new(Estimate(reach)) - x.new(Estimate(reach)))  # This zero has the error of such a number.
 
 
 def _per_channel(bias: Any, ndim: int) -> Any:
@@ -331,10 +351,15 @@ _NATIVE_RULES: dict[str, Rule] = {
     "max": _extreme,
     "min": _extreme,
     "sort": lambda run, x, *args, **options: _ordered(run, x, options.get("dim", (*args, -1)[0]), *args, **options),
-    "topk": lambda run, x, k, *args: _ordered(run, x, (*args, -1)[0], k, *args),
+    "topk": lambda run, x, k, *args: _ordered(run, x, (*args, -1)[0], k, *args, keeps_ties=False),
     "max_pool2d_with_indices": _max_pool,
     "max_pool3d_with_indices": _max_pool,
     "avg_pool2d": fused(_avg_pool),
+    **{
+        f"upsample_{kind}{way}": _interpolation
+        for kind in ("linear1d", "bilinear2d", "bicubic2d", "trilinear3d")
+        for way in ("", "_backward")
+    },
     "convolution": _convolution,
     "convolution_backward": _convolution_backward,
 }

@@ -16,7 +16,7 @@ from oracle.declare.parameters import Drawn, OneOf, TensorType
 from oracle.expect.evaluation import arguments as plain_arguments
 from oracle.expect.evaluation import native
 from oracle.expect.solve import solve
-from oracle.matching.modules import stateless
+from oracle.matching.modules import Arguments, module_of, stateless
 from oracle.matching.nesting import leaves_of, rebuilt
 from oracle.matching.weights import common_weights
 from oracle.model.arguments import Args
@@ -37,7 +37,10 @@ class Example:
         named = zip(_names(reference, len(arguments)), arguments, strict=True)
         self._leaves = [pair for name, argument in named for pair in leaves_of(name, argument)]
         gradients = any(getattr(value, "requires_grad", False) for _, value in self._leaves)
-        weights = common_weights(function, reference, self._copies, gradients=gradients)
+        # Integers, such as an embedding's, cannot ask for gradients, so a module in training mode does.
+        has_floats = any(conversion.is_torch(value) and value.is_floating_point() for _, value in self._leaves)
+        gradients |= not has_floats and getattr(module_of(function), "training", False)
+        weights, self.unread_weights = common_weights(function, reference, self._copies, gradients=gradients)
         self._leaves += [(re.sub(r"\W|^(?=\d)", "_", each.name, flags=re.ASCII), each.value) for each in weights]
         values = [value for _, value in self._leaves]
         self.framework = "torch" if any(map(conversion.is_torch, values)) else "numpy"
@@ -56,7 +59,11 @@ class Example:
         self.device = str(getattr(values[tensors[0]], "device", "cpu"))
         self.argument_count = len(self.inputs) - len(weights)
         self.varied_weights = [at for at, each in enumerate(weights, self.argument_count) if each.varies]
-        self.target = self._flat(stateless(function, [each.in_function for each in weights]))
+        self.is_called_twice = (
+            module_of(function) is not None and not any(each.changes for each in weights) and self._repeats(reference)
+        )
+        earlier = self._copies if self.is_called_twice else None
+        self.target = self._flat(stateless(function, [each.in_function for each in weights], earlier=earlier))
         self._reference = self._flat(stateless(reference, [each.name for each in weights], is_reference=True))
 
     def _copies(self, device: str | None) -> Any:
@@ -64,6 +71,17 @@ class Example:
         values = (value for _, value in self._leaves)
         copies = (v.detach().to(device, copy=True) if conversion.is_torch(v) else copy.copy(v) for v in values)
         return rebuilt(self._arguments, copies)
+
+    def _repeats(self, reference: Callable[..., Any]) -> bool:
+        """Whether its second call gives what its first does."""
+
+        def results(earlier: Arguments | None) -> list[bytes]:
+            returned = stateless(reference, [], is_reference=True, earlier=earlier)(self._copies("cpu"), [])
+            return [conversion.as_array(each).tobytes() for _, each in leaves_of("", returned) if each is not None]
+
+        with suppress(Exception):  # `case` says what is wrong with it.
+            return results(None) == results(self._copies)
+        return False
 
     def _is_tensor(self, value: Any) -> bool:
         return conversion.is_torch(value) if self.framework == "torch" else isinstance(value, np.ndarray)

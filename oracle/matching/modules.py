@@ -3,15 +3,20 @@
 import copy
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
+
+Arguments = Callable[[str | None], Sequence[Any]]
+"""New copies of the call's arguments, on that device or where they are."""
 
 
 def stateless(
-    function: Callable[..., Any], names: Sequence[str], *, is_reference: bool = False
+    function: Callable[..., Any], names: Sequence[str], *, is_reference: bool = False, earlier: Arguments | None = None
 ) -> Callable[[Sequence[Any], Sequence[Any]], Any]:
     """A function of the arguments, and of tensors that take the place of the parameters or buffers of these names.
 
     Each call of a module, or of its method, starts from the state that it has now. A reference runs on the CPU.
+    With `earlier`, the module is first called on those arguments, so that what it keeps between calls shows.
     """
     if (module := module_of(function)) is None:
         return lambda args, _: function(*args)
@@ -27,7 +32,11 @@ def stateless(
     def call(args: Sequence[Any], values: Sequence[Any]) -> Any:
         given = dict(zip(map(id, replaced), values, strict=True))
         fresh = copy.deepcopy(private, shared | {id(each): each.clone() for each in buffers} | given)
-        return (fresh if module is function else getattr(fresh, function.__name__))(*args)
+        bound = fresh if module is function else getattr(fresh, function.__name__)
+        if earlier:
+            with suppress(Exception):  # They may lie outside the function's contract.
+                bound(*earlier("cpu" if is_reference else None))
+        return bound(*args)
 
     return call
 

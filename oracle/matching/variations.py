@@ -33,6 +33,7 @@ def _sparse(rng: Rng, shape: Shape, domain: Domain) -> Array:
 
 _FAMILIES = rounded_families(ANY_TENSOR) | {"sparse": [Positional(_sparse)]}
 _PLAIN = _FAMILIES["plain"][0]
+_INCOMING = (_PLAIN, _PLAIN, _FAMILIES["tiny"][-1], _PLAIN, _PLAIN, _FAMILIES["large"][0], _FAMILIES["tiny"][0])
 _FIRST_FAMILIES = ("sparse", "offset", "large offset", "large", "tiny", "narrow spread", "large last term")
 _VIEWS = ("transposed", "padded", "stepped", "misaligned", "expanded", "channels last", "reversed")
 
@@ -48,6 +49,7 @@ def variations(given: Case, count: int, weights: Sequence[int], rng: Rng) -> Ite
     if weights and (case := _with_other_weights(given, weights, rng)):
         who = textwrap.shorten(", ".join(names[at] for at in weights), 80, placeholder=" ...")
         yield Variation(f"other values in the weights whose elements were all alike ({who})", case)
+    yield Variation("a second call, after one on other data", solve(Call(given.kernel, given.inputs, repeat=True)))
     floats = [at for at, value in enumerate(given.inputs) if isinstance(value, Tensor) and is_float(value.dtype)]
     floats = [at for at in floats if at < count and given.inputs[at].size]
     for places in [floats, *([at] for at in floats if len(floats) > 1)] if floats else ():
@@ -60,12 +62,11 @@ def variations(given: Case, count: int, weights: Sequence[int], rng: Rng) -> Ite
 
 
 def with_incoming(kernel: Kernel, forward: Case, rng: Rng, turn: int) -> Case | None:
-    """The case of the gradient. Its incoming gradients are dense, expanded from a scalar, or a view, in turn."""
+    """The case of the gradient. Its incoming gradients take turns in their layout and in their size."""
     outputs = [out for out in forward.answer.outputs if is_float(out.values.dtype)]
     chosen = [[], [View("one value")], [View("transposed")]][turn % 3]
-    incoming = [
-        _tensor(out.values.dtype, out.shape, _PLAIN, views.layout_of(out.shape, chosen), rng) for out in outputs
-    ]
+    fill = _INCOMING[turn % len(_INCOMING)]
+    incoming = [_tensor(out.values.dtype, out.shape, fill, views.layout_of(out.shape, chosen), rng) for out in outputs]
     unused = turn // 4 % len(outputs) if turn % 4 == 3 and len(outputs) > 1 else None
     return _solved(kernel, (*forward.inputs, *(None if at == unused else each for at, each in enumerate(incoming))))
 

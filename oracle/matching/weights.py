@@ -1,17 +1,15 @@
 """The parameters and buffers of two modules that a check varies or compares."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from enum import Enum
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from oracle.matching.modules import module_of, stateless, tensors_of
+from oracle.matching.modules import Arguments, module_of, stateless, tensors_of
 from oracle.matching.nesting import leaves_of
 from oracle.targets.conversion import is_torch
-
-Arguments = Callable[[str | None], Sequence[Any]]
-"""New copies of the call's arguments, on that device or where they are."""
 
 
 class Weight(NamedTuple):
@@ -21,11 +19,19 @@ class Weight(NamedTuple):
     value: Any
     """It requires a gradient if that is to be checked."""
     varies: bool
+    changes: bool
+
+
+class Weights(NamedTuple):
+    passed: list[Weight]
+    """They follow the arguments in each call."""
+    unread: list[str]
+    """Their elements are all alike, and the function either ignores them or has a copy."""
 
 
 def common_weights(
     function: Callable[..., Any], reference: Callable[..., Any], arguments: Arguments, *, gradients: bool
-) -> list[Weight]:
+) -> Weights:
     """The weights that both modules have, and that matter for one of three reasons.
 
     - All its elements are alike, as in a new norm, and would hide a kernel that skips or misplaces them. It varies.
@@ -33,14 +39,15 @@ def common_weights(
     - Its gradient is checked. That of a weight which is left to a layer of `torch.nn` is PyTorch's own work.
     """
     if (mine := module_of(function)) is None or (other := module_of(reference)) is None:
-        return []
+        return Weights([], [])
     ours, theirs = tensors_of(mine), tensors_of(other)
     pairs = dict(_pairs(ours, theirs))
     state = _other_state(mine)
-    may_keep_copies = bool(state or ours.keys() - pairs.values())
+    unpaired = {name: each for name, each in ours.items() if name not in pairs.values()}
     pairs = {name: own for name, own in pairs.items() if ours[own].is_floating_point()}
 
     alike = {own: ours[own] for own in pairs.values() if _is_uniform(ours[own])}
+    may_keep_copies = alike and (state or _reads_any(function, unpaired, arguments))
     varied = _read(function, alike, arguments) if may_keep_copies else set(alike)
     buffers = {name: each for name, each in other.named_buffers() if name in pairs}
     changed = _changed(reference, buffers, arguments, is_reference=True)
@@ -51,11 +58,12 @@ def common_weights(
         checked = _read(function, {own: ours[own] for own in checked}, arguments)
         own_changes = _changed(function, {pairs[name]: ours[pairs[name]] for name in changed}, arguments)
         changed = {name for name in changed if pairs[name] in own_changes}
-    return [
-        Weight(name, own, ours[own] if own in checked else ours[own].detach(), own in varied)
+    passed = [
+        Weight(name, own, ours[own] if own in checked else ours[own].detach(), own in varied, name in changed)
         for name, own in pairs.items()
         if own in varied or name in changed or own in checked
     ]
+    return Weights(passed, [own for own in alike if own not in varied])
 
 
 def _pairs(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -79,15 +87,23 @@ def _is_uniform(tensor: Any) -> bool:
 
 def _other_state(module: Any) -> list[Any]:
     """The attributes that could hold what it has computed from a weight, as when it folds a batch norm."""
-    torch = sys.modules["torch"]
-    plain = type(None), int, float, str, torch.dtype, torch.device, ModuleType, BuiltinFunctionType
-    usual = vars(torch.nn.Module()).keys()
+    usual = vars(sys.modules["torch.nn"].Module()).keys()
     attributes = [value for part in module.modules() for name, value in vars(part).items() if name not in usual]
-    return [
-        each
-        for _, each in leaves_of("", attributes)
-        if not (isinstance(each, plain) or (isinstance(each, FunctionType) and not each.__closure__))
-    ]
+    return [each for _, each in leaves_of("", attributes) if not _is_plain(each)]
+
+
+def _is_plain(value: Any, depth: int = 2) -> bool:
+    """A number, a name, code with no closure, or an object of such settings."""
+    torch = sys.modules["torch"]
+    if isinstance(value, FunctionType):
+        return not value.__closure__
+    if callable(value):
+        is_method = isinstance(value, MethodType) and module_of(value) is not None  # A copy binds it anew.
+        return is_method or isinstance(value, BuiltinFunctionType | type) or type(value).__module__ == "torch._ops"
+    if isinstance(value, int | float | str | Enum | ModuleType | torch.dtype | torch.device | None):
+        return True
+    fields = {} if is_torch(value) else getattr(value, "__dict__", {})
+    return bool(depth and fields) and all(_is_plain(each, depth - 1) for _, each in leaves_of("", fields))
 
 
 def _read(function: Callable[..., Any], weights: Mapping[str, Any], arguments: Arguments) -> set[str]:
@@ -107,6 +123,11 @@ def _read(function: Callable[..., Any], weights: Mapping[str, Any], arguments: A
     return {name for name in weights if nans(name) > usual}
 
 
+def _reads_any(function: Callable[..., Any], tensors: Mapping[str, Any], arguments: Arguments) -> bool:
+    """Of integers, that cannot be told."""
+    return not all(each.is_floating_point() for each in tensors.values()) or bool(_read(function, tensors, arguments))
+
+
 def _changed(
     function: Callable[..., Any], buffers: Mapping[str, Any], arguments: Arguments, *, is_reference: bool = False
 ) -> set[str]:
@@ -122,7 +143,7 @@ def _in_stock_layers(function: Callable[..., Any], weights: Mapping[str, Any], a
     values, in_layers = {name: each.detach().clone().requires_grad_() for name, each in weights.items()}, set[int]()
 
     def note(module: Any, _: Any) -> None:
-        if type(module).__module__.startswith("torch.nn."):
+        if str(getattr(module.forward, "__module__", "")).startswith("torch.nn."):  # It may have been patched.
             in_layers.update(map(id, module.parameters(recurse=False)))
 
     with sys.modules["torch.nn.modules.module"].register_module_forward_pre_hook(note), suppress(Exception):

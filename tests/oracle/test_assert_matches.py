@@ -241,9 +241,13 @@ def test_weights_that_are_all_alike_get_other_values(torch):
             return super().forward(x) * self.folded + self.bias
 
     model, x = torch.nn.LayerNorm(4), torch.randn(3, 4)
-    for wrong in Skips, Misplaces:
-        assert "all alike (weight, bias), though not on the given" in failure_of(wrong(4), model, x)
-    assert_matches(KeepsACopy(4), model, x, **QUICK)
+    busy = Skips(4)
+    busy.config, busy.op = types.SimpleNamespace(eps=1e-5), torch.ops.aten.relu
+    busy.register_buffer("unused", torch.arange(3.0))
+    for wrong in Skips(4), Misplaces(4), busy:
+        assert "all alike (weight, bias), though not on the given" in failure_of(wrong, model, x)
+    with pytest.warns(UserWarning, match="does not read weight, whose"):
+        assert_matches(KeepsACopy(4), model, x, **QUICK)
     assert model.weight.eq(1).all()
 
 
@@ -262,8 +266,74 @@ def test_the_statistics_that_a_module_updates_are_compared(torch):
 
     model, x = torch.nn.BatchNorm1d(4), torch.randn(5, 4)
     assert "of the changed running_" in failure_of(Forgets(4), model, x)
-    for right in torch.nn.BatchNorm1d, Compiled:
-        assert_matches(right(4), model, x.requires_grad_(), **QUICK)
+    assert_matches(torch.nn.BatchNorm1d(4), model, x.requires_grad_(), **QUICK)
+    with pytest.warns(UserWarning, match="does not read weight"):
+        assert_matches(Compiled(4), model, x, **QUICK)
+
+
+def test_what_a_module_keeps_between_calls_shows(torch):
+    class Accumulates(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("workspace", torch.zeros(3))
+
+        def forward(self, x):
+            return self.workspace.add_(x).clone()
+
+    assert "keeps between calls" in failure_of(Accumulates(), torch.nn.Identity(), torch.randn(3))
+    assert_matches(Accumulates(), Accumulates(), torch.randn(3), **QUICK)
+
+
+def test_a_reused_output_fails():
+    out = np.empty(5, np.float32)
+    assert "earlier result changed" in failure_of(lambda x: np.negative(x, out=out), lambda x: -x, data(5))
+
+
+def test_a_patched_layer_gets_its_gradients_checked_even_on_integers(torch):
+    model, indices = torch.nn.Embedding(3, 2), torch.tensor([1, 1, 2])
+    patched = copy.deepcopy(model)
+    patched.forward = types.MethodType(lambda self, at: 2 * self.weight[at] - self.weight.detach()[at], patched)
+    assert "the gradient of Embedding differs" in failure_of(patched, model, indices)
+    assert_matches(patched.eval(), model, indices, **QUICK)
+
+
+@pytest.mark.parametrize("spoil", [lambda g: g.half().float(), lambda g: g.clamp(-10, 10)])
+def test_the_incoming_gradient_may_be_tiny_or_large(torch, spoil):
+    class Double(torch.autograd.Function):
+        forward = staticmethod(lambda _, x: 2 * x)
+        backward = staticmethod(lambda _, g: 2 * spoil(g.float()).to(g.dtype))
+
+    x = torch.randn(9).bfloat16().requires_grad_()
+    assert "the gradient of apply differs" in failure_of(Double.apply, lambda x: 2 * x, x)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_an_interpolation_may_round_its_positions(torch, mode):
+    def resize(x, corners=True):
+        return torch.nn.functional.interpolate(x, (47, 61), mode=mode, align_corners=corners)
+
+    x = torch.randn(1, 1, 32, 40, requires_grad=True)
+    assert_matches(resize, resize, x, **QUICK)
+    assert "on the given arguments\n" in failure_of(lambda x: resize(x, False), resize, x)
+
+
+def test_topk_may_break_ties_either_way_and_a_stable_sort_may_not(torch):
+    def last_first(x):
+        values, indices = x.flip(-1).sort(descending=True, stable=True)
+        return values[:2], (len(x) - 1 - indices)[:2]
+
+    x = torch.tensor([1.0, 5, 5, 5, 0])
+    assert_matches(last_first, lambda x: tuple(x.topk(2)), x, **QUICK)
+    assert "differs" in failure_of(last_first, lambda x: [t[:2] for t in x.sort(descending=True, stable=True)], x)
+    assert "differs" in failure_of(lambda x: (x.topk(2)[0], x.topk(2)[1] * 0), lambda x: tuple(x.topk(2)), x)
+
+
+def test_a_reference_that_fails_in_its_own_dtype_is_pointed_out():
+    def floored(x):
+        return np.maximum(x, np.finfo(x.dtype).eps)
+
+    assert "The reference fails there too" in failure_of(floored, floored, data(4))
+    assert "The reference fails" not in failure_of(np.negative, np.positive, data(4))
 
 
 def test_nothing_may_overflow_float16_inside_one_operator(torch):
