@@ -3,6 +3,7 @@
 This is much looser than a rule. The margins are wide enough that no element is left where all the probes cancel.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -58,7 +59,11 @@ def probed(
         radius = radii[at] + _MARGIN * worst[at]
         if result.dtype == np.float64:
             own = (terms + _UNITS) * precision.unit + 2 * precision.storage_unit
-            radius = radius + own * magnitude(result)[0] + 2 * precision.tiny
+            # A value may underflow inside it, and then be summed or multiplied by an operand.
+            factors = (np.maximum(each.size, 1) for each in operands if terms == 1 and each.size.shape == result.shape)
+            floor = 2 * precision.tiny * math.prod(factors)
+            floor = floor + (_MARGIN * terms**0.5 * precision.storage.floor if precision.storage else 0)
+            radius = radius + own * magnitude(result)[0] + floor
         if unknown or (wild and terms > 1 and max(each.top for each in operands) ** 2 * terms > precision.max):
             radius = radius + np.nan
         elif wild:

@@ -51,7 +51,9 @@ def sum_error(summed: Sum, operands: Sequence[Operand], value: Array, precision:
         # A kernel may store each product, or scale an operand where the reference scales the sum.
         unit = precision.storage.unit
         squares = compute(*map(np.square, sizes)) * (min(repeats) * unit**2 / 4)
-        error = Error(error.radius + unit * total, error.systematic, squares + (error.variance if is_long else 0))
+        lost = np.minimum(total, terms * precision.storage.floor)  # The products may underflow.
+        variance = squares + (error.variance if is_long else 0)
+        error = Error(error.radius + unit * total + lost, error.systematic + lost, variance)
     for at, operand in enumerate(operands):
         if operand.error:
             others = [each.reach for each in operands[:at]] + sizes[at:]

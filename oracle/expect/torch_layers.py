@@ -56,6 +56,13 @@ def glu(x: Any, dim: int = -1) -> Any:
 
 
 @layer
+def glu_backward(grad: Any, x: Any, dim: int) -> Any:
+    values, gates = np.split(x, 2, dim)
+    gate = sigmoid(gates)
+    return np.concatenate([grad * gate, sigmoid_backward(grad * values, gate)], dim)
+
+
+@layer
 def softplus(x: Any, beta: float = 1, threshold: float = 20) -> Any:
     scaled = x if beta == 1 else x * beta
     return np.where(scaled > threshold, x, np.log1p(np.exp(np.minimum(scaled, threshold))) / beta)

@@ -350,6 +350,11 @@ def test_a_silu_may_store_its_sigmoid(torch):
     assert_matches(lambda x: x * x.sigmoid(), torch.nn.functional.silu, torch.linspace(-20, 0, 99).half(), **QUICK)
 
 
+def test_an_operator_with_no_rule_may_underflow_inside(torch):
+    mish = torch.nn.functional.mish
+    assert_matches(mish, mish, torch.linspace(-95, -85, 99, requires_grad=True), **QUICK)
+
+
 def test_the_gradient_of_a_fused_attention_matches_itself_on_large_scores(torch):
     attention = torch.nn.functional.scaled_dot_product_attention
     assert_matches(attention, attention, *(500 * torch.randn(3, 1, 2, 16, 8)).requires_grad_(), **QUICK)

@@ -246,6 +246,13 @@ def test_a_softmax_without_the_maximum_fails_in_bfloat16():
     assert not passes(case_of(attention, q, k, v, compare=MIXED), weights / weights.sum(-1)[:, None] @ v.astype(F32))
 
 
+def test_a_stored_product_may_underflow():
+    a = np.full((1, 9), 3.8e-4, np.float16)
+    case, stored = case_of(lambda a: a @ a.T, a, compare=MIXED), (a * a).sum(-1, F32, keepdims=True).astype(np.float16)
+    assert passes(case, stored)
+    assert not passes(case, 2 * stored)
+
+
 def test_a_textbook_softmax_does_not_blame_the_stable_one():
     x = F32([730, 0, 700])
     assert passes(case_of(lambda x: np.exp(x) / np.exp(x).sum(), x), softmax(x))

@@ -59,6 +59,7 @@ FUNCTIONS = [
     lambda a, b: (a * b).masked_fill(torch.eye(6, 24) > 0, torch.finfo(a.dtype).min).softmax(-1),
     lambda a, b: (a * b + torch.full((6, 24), torch.finfo(a.dtype).min, dtype=a.dtype).triu(1)).softmax(-1),
     lambda a, b: functional.normalize(a * b),
+    lambda a, b: functional.glu(a * b),
     lambda a, b: functional.scaled_dot_product_attention(heads(a), heads(b), heads(a + b)),
     lambda a, b: functional.scaled_dot_product_attention(heads(a), heads(b), heads(b), is_causal=True),
     lambda a, b: functional.cross_entropy(a * b, LABELS),
