@@ -59,9 +59,8 @@ class Example:
         self.device = str(getattr(values[tensors[0]], "device", "cpu"))
         self.argument_count = len(self.inputs) - len(weights)
         self.varied_weights = [at for at, each in enumerate(weights, self.argument_count) if each.varies]
-        self.is_called_twice = (
-            module_of(function) is not None and not any(each.changes for each in weights) and self._repeats(reference)
-        )
+        self.is_module = module_of(function) is not None
+        self.is_called_twice = self.is_module and not any(each.changes for each in weights) and self._repeats(reference)
         earlier = self._copies if self.is_called_twice else None
         self.target = self._flat(stateless(function, [each.in_function for each in weights], earlier=earlier))
         self._reference = self._flat(stateless(reference, [each.name for each in weights], is_reference=True))

@@ -21,6 +21,7 @@ from oracle.model.case import Call, Case
 from oracle.model.errors import ReferenceFailed
 from oracle.model.tensor import DENSE, Array, DType, Layout, Shape, Tensor, is_float
 
+GIVEN = "the given arguments"
 _SPARSE_VALUES = 1024
 
 

@@ -26,7 +26,7 @@ class Weights(NamedTuple):
     passed: list[Weight]
     """They follow the arguments in each call."""
     unread: list[str]
-    """Their elements are all alike, and the function either ignores them or has a copy."""
+    """Their elements are all alike, and the function ignores them, uses a copy or has other names for them."""
 
 
 def common_weights(
@@ -48,14 +48,14 @@ def common_weights(
 
     alike = {own: ours[own] for own in pairs.values() if _is_uniform(ours[own])}
     may_keep_copies = alike and (state or _reads_any(function, unpaired, arguments))
-    varied = _read(function, alike, arguments) if may_keep_copies else set(alike)
+    varied = set(_read(function, alike, arguments) if may_keep_copies else alike)
     buffers = {name: each for name, each in other.named_buffers() if name in pairs}
     changed = _changed(reference, buffers, arguments, is_reference=True)
     trained = {own: ours[own] for name, own in pairs.items() if ours[own].requires_grad and theirs[name].requires_grad}
     checked = trained.keys() - _in_stock_layers(function, trained, arguments) if gradients else set()
     if any(map(callable, state)):
         # A closure or a compiled method goes on using the caller's module, where it does not see what a copy is given.
-        checked = _read(function, {own: ours[own] for own in checked}, arguments)
+        checked = set(_read(function, {own: ours[own] for own in checked}, arguments))
         own_changes = _changed(function, {pairs[name]: ours[pairs[name]] for name in changed}, arguments)
         changed = {name for name in changed if pairs[name] in own_changes}
     passed = [
@@ -63,7 +63,8 @@ def common_weights(
         for name, own in pairs.items()
         if own in varied or name in changed or own in checked
     ]
-    return Weights(passed, [own for own in alike if own not in varied])
+    uniform = (name for name, each in theirs.items() if each.is_floating_point() and _is_uniform(each))
+    return Weights(passed, [name for name in uniform if pairs.get(name) not in varied])
 
 
 def _pairs(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -106,10 +107,10 @@ def _is_plain(value: Any, depth: int = 2) -> bool:
     return bool(depth and fields) and all(_is_plain(each, depth - 1) for _, each in leaves_of("", fields))
 
 
-def _read(function: Callable[..., Any], weights: Mapping[str, Any], arguments: Arguments) -> set[str]:
+def _read(function: Callable[..., Any], weights: Mapping[str, Any], arguments: Arguments) -> Iterator[str]:
     """Those that it reads at each call, so that a NaN in one reaches the result."""
     if not weights:
-        return set()
+        return
     call = stateless(function, list(weights))
 
     def nans(spoilt: str | None) -> int:
@@ -120,12 +121,12 @@ def _read(function: Callable[..., Any], weights: Mapping[str, Any], arguments: A
         return 0
 
     usual = nans(None)
-    return {name for name in weights if nans(name) > usual}
+    yield from (name for name in weights if nans(name) > usual)
 
 
 def _reads_any(function: Callable[..., Any], tensors: Mapping[str, Any], arguments: Arguments) -> bool:
     """Of integers, that cannot be told."""
-    return not all(each.is_floating_point() for each in tensors.values()) or bool(_read(function, tensors, arguments))
+    return not all(each.is_floating_point() for each in tensors.values()) or any(_read(function, tensors, arguments))
 
 
 def _changed(

@@ -246,7 +246,7 @@ def test_weights_that_are_all_alike_get_other_values(torch):
     busy.register_buffer("unused", torch.arange(3.0))
     for wrong in Skips(4), Misplaces(4), busy:
         assert "all alike (weight, bias), though not on the given" in failure_of(wrong, model, x)
-    with pytest.warns(UserWarning, match="does not read weight, whose"):
+    with pytest.warns(UserWarning, match="the elements of weight are all alike"):
         assert_matches(KeepsACopy(4), model, x, **QUICK)
     assert model.weight.eq(1).all()
 
@@ -267,7 +267,7 @@ def test_the_statistics_that_a_module_updates_are_compared(torch):
     model, x = torch.nn.BatchNorm1d(4), torch.randn(5, 4)
     assert "of the changed running_" in failure_of(Forgets(4), model, x)
     assert_matches(torch.nn.BatchNorm1d(4), model, x.requires_grad_(), **QUICK)
-    with pytest.warns(UserWarning, match="does not read weight"):
+    with pytest.warns(UserWarning, match="could not be varied"):
         assert_matches(Compiled(4), model, x, **QUICK)
 
 
