@@ -11,7 +11,7 @@ import pytest
 
 from docs.conformance.generate import FINDINGS
 
-SPIN_SECONDS = 2
+SPIN_SECONDS, MOST_SECONDS = 2, 120
 # A framework takes far longer to import than a program takes to run, so each program runs in a fork of one import.
 FORKING = """
 import json, os, resource, signal, sys
@@ -47,7 +47,7 @@ def finding_param(finding):
 def test_reproducer(finding, imported, tmp_path):
     assert "oracle" not in finding.code
     parent = imported(finding.targets[0].partition("-")[0].replace("litert", "ai_edge_litert.interpreter"))
-    output, seconds = tmp_path / "output", SPIN_SECONDS if finding.ends == "hang" else 0
+    output, seconds = tmp_path / "output", SPIN_SECONDS if "hang" in finding.ends else MOST_SECONDS
     print(json.dumps([finding.code, str(output), seconds]), file=parent.stdin, flush=True)
     status = int(parent.stdout.readline())
     # Paddle adds its own account of a signal, under a line of dashes.
