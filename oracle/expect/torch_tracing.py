@@ -45,6 +45,11 @@ def plain_results(kernel: Kernel, args: Sequence[Any]) -> list[Array]:
 
 
 def traced_results(kernel: Kernel, args: Sequence[Any], tracer: Tracer) -> list[Estimate]:
+    with torch.inference_mode(False):  # In that mode, PyTorch does not break composite operators into their parts.
+        return _traced_results(kernel, args, tracer)
+
+
+def _traced_results(kernel: Kernel, args: Sequence[Any], tracer: Tracer) -> list[Estimate]:
     operators = _Operators(tracer)
     private = [
         operators.tensor(Traced.of(tracer, tracer.given(each))) if isinstance(each, np.ndarray) else copy

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import re
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -39,7 +40,8 @@ class Example:
         gradients = any(getattr(value, "requires_grad", False) for _, value in self._leaves)
         # Integers, such as an embedding's, cannot ask for gradients, so a module in training mode does.
         has_floats = any(conversion.is_torch(value) and value.is_floating_point() for _, value in self._leaves)
-        gradients |= not has_floats and getattr(module_of(function), "training", False)
+        if not has_floats and getattr(module_of(function), "training", False):
+            gradients = sys.modules["torch"].is_grad_enabled()
         weights, self.unread_weights = common_weights(function, reference, self._copies, gradients=gradients)
         self._leaves += [(re.sub(r"\W|^(?=\d)", "_", each.name, flags=re.ASCII), each.value) for each in weights]
         values = [value for _, value in self._leaves]

@@ -44,7 +44,7 @@ def common_weights(
     pairs = dict(_pairs(ours, theirs))
     state = _other_state(mine)
     unpaired = {name: each for name, each in ours.items() if name not in pairs.values()}
-    pairs = {name: own for name, own in pairs.items() if ours[own].is_floating_point()}
+    pairs = {name: own for name, own in pairs.items() if _is_float(ours[own])}
 
     alike = {own: ours[own] for own in pairs.values() if _is_uniform(ours[own])}
     may_keep_copies = alike and (state or _reads_any(function, unpaired, arguments))
@@ -63,7 +63,7 @@ def common_weights(
         for name, own in pairs.items()
         if own in varied or name in changed or own in checked
     ]
-    uniform = (name for name, each in theirs.items() if each.is_floating_point() and _is_uniform(each))
+    uniform = (name for name, each in theirs.items() if _is_float(each) and _is_uniform(each))
     return Weights(passed, [name for name in uniform if pairs.get(name) not in varied])
 
 
@@ -79,7 +79,17 @@ def _pairs(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Iterator[tuple
 
 
 def _equal(a: Any, b: Any) -> bool:
-    return bool((a.dtype, a.shape) == (b.dtype, b.shape) and a.cpu().equal(b.cpu()))
+    alike = (a.dtype, a.shape, a.layout) == (b.dtype, b.shape, b.layout)
+    return bool(alike and _has_arithmetic(a) and a.cpu().equal(b.cpu()))
+
+
+def _has_arithmetic(tensor: Any) -> bool:
+    """PyTorch has little for a float8 or a sparse tensor."""
+    return tensor.layout == sys.modules["torch"].strided and not (tensor.is_floating_point() and tensor.itemsize == 1)
+
+
+def _is_float(tensor: Any) -> bool:
+    return bool(tensor.is_floating_point()) and _has_arithmetic(tensor)
 
 
 def _is_uniform(tensor: Any) -> bool:
@@ -125,8 +135,8 @@ def _read(function: Callable[..., Any], weights: Mapping[str, Any], arguments: A
 
 
 def _reads_any(function: Callable[..., Any], tensors: Mapping[str, Any], arguments: Arguments) -> bool:
-    """Of integers, that cannot be told."""
-    return not all(each.is_floating_point() for each in tensors.values()) or any(_read(function, tensors, arguments))
+    """Of quantized ones, that cannot be told."""
+    return not all(map(_is_float, tensors.values())) or any(_read(function, tensors, arguments))
 
 
 def _changed(

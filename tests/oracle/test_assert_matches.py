@@ -271,6 +271,14 @@ def test_the_statistics_that_a_module_updates_are_compared(torch):
         assert_matches(Compiled(4), model, x, **QUICK)
 
 
+def test_a_module_may_have_any_buffer_and_run_in_inference_mode(torch):
+    model = torch.nn.BatchNorm1d(4)
+    model.register_buffer("quantized", torch.ones(4).to(torch.float8_e4m3fn))
+    model.register_buffer("sparse", torch.eye(4).to_sparse())
+    with torch.inference_mode():
+        assert_matches(model, model, torch.randn(5, 4), **QUICK)
+
+
 def test_what_a_module_keeps_between_calls_shows(torch):
     class Accumulates(torch.nn.Module):
         def __init__(self):
